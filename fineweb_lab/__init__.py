@@ -1,0 +1,1 @@
+"""Find out whether a corpus filter makes a better model."""

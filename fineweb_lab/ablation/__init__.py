@@ -1,0 +1,1 @@
+"""The stages put together: from variants to arms, from arms to trials, from trials to results."""

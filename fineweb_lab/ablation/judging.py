@@ -1,0 +1,115 @@
+"""From finished trials to each variant's result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fineweb_lab.ablation.trials import Trial
+from fineweb_lab.evaluation.scoring import Scores
+from fineweb_lab.evaluation.suite import HELDOUT, Metric, Suite
+from fineweb_lab.reporting.results import Contaminated, TaskScore, VariantResult
+from fineweb_lab.training.seeds import closest_rotation
+from fineweb_lab.verdicts.intervals import Comparison, compare
+
+
+def judge(trials: Sequence[Sequence[Trial]], suite: Suite, looks: int = 0) -> list[VariantResult]:
+    """Compare each arm with the first."""
+    first_with: dict[tuple[str, int | None], Sequence[Trial]] = {}
+    for group in trials:
+        first_with.setdefault(group[0].arm.identity, group)
+    comparisons = _compare(list(first_with.values()), suite, looks)
+    # Every variant is rescored on the same items: those that no run has seen.
+    seen = {
+        i for group in trials for t in group if not t.run.diverged for i in t.contamination.found
+    }
+    clean = ~np.isin(np.arange(len(trials[0][0].items.all)), list(seen))
+    results = []
+    for group in trials:
+        arm = group[0].arm
+        result = _describe(group, trials[0], suite, clean)
+        if group is not trials[0]:
+            twin = first_with[arm.identity][0].arm
+            found = comparisons.get(twin.name)
+            result = replace(result, verdict="inconclusive", **vars(found) if found else {})
+            result = replace(result, same_as=None if twin is arm else twin.name)
+        results.append(result)
+    return results
+
+
+def _compare(groups: list[Sequence[Trial]], suite: Suite, looks: int) -> dict[str, Comparison]:
+    """Leave out any arm with a diverged run: its other seeds are the lucky ones."""
+    sound = [group for group in groups if not any(trial.run.diverged for trial in group)]
+    if not sound or sound[0] is not groups[0]:
+        return {}
+    metric, example = suite.metric, groups[0][0]
+    baseline, *variants = (
+        np.nan_to_num([trial.scores().values(metric) for trial in group]) for group in sound
+    )
+    weights, strata = example.scores().weights(metric), example.items.subtask_of
+    found = compare(
+        baseline, variants, weights, strata, suite.equivalence_margin, suite.higher_is_better, looks
+    )
+    # An arm with the baseline's own text differs from it by exactly nothing.
+    is_paired = len(baseline) > 1
+    same = (
+        Comparison(0.0, (0.0, 0.0), "equivalent")
+        if is_paired
+        else Comparison(0.0, None, "inconclusive")
+    )
+    return dict(zip((group[0].arm.name for group in sound), [same, *found], strict=True))
+
+
+def _describe(
+    group: Sequence[Trial], baseline: Sequence[Trial], suite: Suite, clean: np.ndarray
+) -> VariantResult:
+    arm, metric, run = group[0].arm, suite.metric, group[0].run
+    sound = [trial for trial in group if not trial.run.diverged]
+    scores = {trial.run.key: trial.scores() for trial in sound}
+    whole = list(scores.values()) if len(sound) == len(group) else []
+    theirs = [] if any(t.run.diverged for t in baseline) else [t.scores() for t in baseline]
+    items = group[0].items.all
+    seen = sorted({i for trial in sound for i in trial.contamination.found})
+    reach = max(trial.run.entry.meta["reach"] for trial in (*group, *baseline))
+    if arm.placebo_tokens:
+        kept = arm.placebo_tokens / arm.index.tokens
+    else:
+        kept = arm.corpus.funnel.tokens_out / baseline[0].arm.corpus.funnel.tokens_out
+    return VariantResult(
+        name=arm.name,
+        tokens_kept_fraction=kept,
+        tokens_trained=min(trial.run.entry.meta["tokens"] for trial in sound or group),
+        scores=[scores[t.run.key].mean(metric) if t.run.key in scores else None for t in group],
+        epochs=run.entry.meta["epochs"],
+        seeds_overlap=reach > closest_rotation([trial.run.order.seed for trial in group]),
+        diverged=[f"{t.run.title}: {t.run.diverged}" for t in group if t.run.diverged],
+        tasks=_by_task(whole, theirs, metric),
+        contamination=Contaminated(
+            [f"{items[i].task}/{items[i].subtask}/{items[i].id}" for i in seen],
+            [one.mean(metric, clean) for one in whole],
+        ),
+        curve=[
+            (step * run.scale.step_tokens, _mean([t.scores(step) for t in group], metric, True))
+            for step in (run.export_steps if whole else [])
+        ],
+        models=[None if t.run.diverged else str(t.run.model_folder()) for t in group],
+        funnel=None if arm.placebo_tokens else vars(arm.corpus.funnel),
+    )
+
+
+def _by_task(ours: list[Scores], theirs: list[Scores], metric: Metric) -> dict[str, TaskScore]:
+    found = {}
+    for task in dict.fromkeys(ours[0].items.task_of.tolist()) if ours else ():
+        among = ours[0].items.task_of == task
+        benchmark_metric: Metric = "acc_norm" if metric == "acc_norm" else "bits_per_byte"
+        shown: Metric = "heldout_bits_per_byte" if task == HELDOUT else benchmark_metric
+        score, base = _mean(ours, shown, among), _mean(theirs, shown, among)
+        found[task] = TaskScore(
+            shown, score, None if score is None or base is None else score - base
+        )
+    return found
+
+
+def _mean(scores: list[Scores], metric: Metric, among: np.ndarray | bool) -> float | None:
+    values = [value for one in scores if (value := one.mean(metric, among)) is not None]
+    return float(np.mean(values)) if values else None

@@ -1,0 +1,136 @@
+"""Sweeps over one rule's threshold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fineweb_lab.ablation.arms import Arm, build_arms, build_corpora, with_placebo
+from fineweb_lab.ablation.judging import judge
+from fineweb_lab.ablation.trials import Bench
+from fineweb_lab.config.settings import BASELINE, Settings, Sweep, Variant
+from fineweb_lab.corpus.quantiles import thresholds_removing
+from fineweb_lab.errors import LabError, unknown
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.reporting.results import SweepPoint, SweepResult, VariantResult
+from fineweb_lab.verdicts import search
+
+
+def check(settings: Settings, sweep: Sweep) -> tuple[str, int]:
+    """Return the rule and the number of thresholds, or refuse a sweep that cannot run."""
+    if settings.variants:
+        raise LabError("An experiment has either `variants` or a `sweep`. Remove one of them.")
+    if not sweep.rule:
+        raise LabError("A sweep needs sweep.rule=, such as short_line_ratio.")
+    if sweep.rule not in settings.recipe.rules:
+        raise unknown("rule", sweep.rule, settings.recipe.rules)
+    if bool(sweep.values) == bool(sweep.removed):
+        raise LabError(
+            "A sweep needs either thresholds, as 'sweep.values=[0.5,0.67]', or shares of tokens "
+            "to remove, as 'sweep.removed=[0.05,0.1]'."
+        )
+    count = len(set(sweep.values or sweep.removed or ()))
+    if sweep.max_runs and sweep.max_runs <= count:
+        raise LabError(
+            f"sweep.max_runs={sweep.max_runs} is too few for one round of {count} thresholds and "
+            f"the baseline. Give at least {count + 1}, or fewer thresholds."
+        )
+    return sweep.rule, count
+
+
+def variants(executor: Executor, settings: Settings, sweep: Sweep) -> dict[str, Variant]:
+    """Return the baseline, which has the rule off, and a variant for each distinct threshold."""
+    rule, _ = check(settings, sweep)
+
+    def at(threshold: float | None) -> Variant:
+        rules = settings.recipe.rules | {
+            rule: replace(settings.recipe.rules[rule], threshold=threshold)
+        }
+        return Variant(settings.source, replace(settings.recipe, rules=rules))
+
+    values: Sequence[float] = sweep.values or ()
+    if sweep.removed:
+        (corpus,) = build_corpora(executor, settings, {BASELINE: at(None)})
+        values = thresholds_removing(executor, corpus, rule, sweep.removed)
+    return {BASELINE: at(None)} | {variant_name(rule, v): at(v) for v in sorted(set(values))}
+
+
+def variant_name(rule: str, threshold: float) -> str:
+    return f"{rule}={threshold!r}".removesuffix(".0")
+
+
+def run(bench: Bench, sweep: Sweep) -> tuple[list[Arm], list[VariantResult], SweepResult, range]:
+    settings, (rule, _) = bench.settings, check(bench.settings, sweep)
+    arms = build_arms(bench.executor, settings, variants(bench.executor, settings, sweep))
+    if sweep.max_runs:
+        points, winner, rounds, runs = _explore(bench, arms, rule, sweep.max_runs)
+        judged, looks = [arms[0], winner], len(arms)
+    else:
+        points, rounds, runs, judged, looks = [], 0, 0, arms, 0
+    seeds = range(settings.first_seed + rounds, settings.first_seed + rounds + settings.seeds)
+    results = judge(bench.trials(with_placebo(judged, settings), seeds), settings.eval, looks)
+    swept = list(zip(judged[1:], results[1:], strict=False))
+    points = points or [_point(a, arms[0], rule, r.delta, r.interval, len(seeds)) for a, r in swept]
+    sign = 1 if settings.eval.higher_is_better else -1
+    helpful = [
+        (sign * (r.delta or 0), _threshold(a, rule)) for a, r in swept if r.verdict == "better"
+    ]
+    best = max(helpful)[1] if helpful else None
+    drop_if = settings.recipe.rules[rule].drop_if
+    line = None if best is None else f'{rule}: {{drop_if: "{drop_if}", threshold: {best!r}}}'
+    return arms, results, SweepResult(rule, points, best, line, runs), seeds
+
+
+def _explore(
+    bench: Bench, arms: list[Arm], rule: str, budget: int
+) -> tuple[list[SweepPoint], Arm, int, int]:
+    """Search within the budget. Return the curve, its best arm, and the rounds and runs spent."""
+    settings = bench.settings
+    sign = 1 if settings.eval.higher_is_better else -1
+    # From the least removed to the most. Thresholds that keep the same text are one point.
+    first_with = {arm.identity: arm for arm in reversed(arms)}
+    others = (arm for arm in first_with.values() if arm is not arms[0])
+    line = [arms[0], *sorted(others, key=lambda arm: -arm.tokens)]
+    if len(line) == 1:
+        return [_point(arm, arms[0], rule, 0.0, (0.0, 0.0), 0) for arm in arms[1:]], arms[1], 0, 0
+
+    def score(points: Sequence[int], seed: int) -> list[float]:
+        trials = [
+            g[0] for g in bench.trials([line[p] for p in points], [settings.first_seed + seed])
+        ]
+        for trial in trials:
+            if trial.run.diverged:
+                raise LabError(
+                    f"{trial.run.title} diverged ({trial.run.diverged}), so the search cannot go "
+                    "on. Lower scale.optimizer.learning_rate=."
+                )
+        return [sign * (trial.scores().mean(settings.eval.metric) or 0) for trial in trials]
+
+    curve, seen = search.search(len(line) - 1, budget, score)
+    counts = np.bincount([point for point, _, _ in seen])
+    points = []
+    for arm in arms[1:]:
+        place = [other.identity for other in line].index(arm.identity)
+        delta, half = sign * float(curve.gain[place]), 2 * float(curve.spread[place])
+        points.append(
+            _point(arm, arms[0], rule, delta, (delta - half, delta + half), counts[place])
+        )
+    return points, line[curve.best], seen[-1][1] + 1, len(seen)
+
+
+def _point(
+    arm: Arm,
+    baseline: Arm,
+    rule: str,
+    delta: float | None,
+    band: tuple[float, float] | None,
+    seeds: int,
+) -> SweepPoint:
+    removed = 1 - arm.corpus.funnel.tokens_out / baseline.corpus.funnel.tokens_out
+    return SweepPoint(_threshold(arm, rule), removed, delta, band, int(seeds))
+
+
+def _threshold(arm: Arm, rule: str) -> float:
+    threshold = arm.corpus.recipe.rules[rule].threshold
+    assert threshold is not None
+    return threshold

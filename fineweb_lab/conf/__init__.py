@@ -1,0 +1,1 @@
+"""Hydra finds these files as a package."""

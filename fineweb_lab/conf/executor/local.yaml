@@ -1,0 +1,2 @@
+kind: local
+workers: null  # All cores.

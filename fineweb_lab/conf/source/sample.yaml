@@ -1,0 +1,4 @@
+kind: sample
+extractor: trafilatura
+tokens: null
+seed: 0

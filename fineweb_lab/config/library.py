@@ -1,0 +1,87 @@
+"""The recipes and experiments at hand: the bundled ones, then the current directory's."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.core.config_store import ConfigStore
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from fineweb_lab.errors import LabError, first_line, unknown
+
+Tree = dict[str, Any]
+PACKAGE = Path(__file__).parent.parent
+FOLDERS = {"recipe": "recipes", "experiment": "experiments"}
+BROKEN = "broken_file"
+"""Stands in for a file that cannot be read, so that it stops only the commands that use it."""
+
+
+def files(group: str) -> dict[str, Path]:
+    """Return a group's files by name."""
+    if group not in FOLDERS:
+        folders = [PACKAGE / "conf" / group]
+    else:
+        # In a wheel the folders are inside the package; in a checkout they are beside it.
+        bundled = PACKAGE if (PACKAGE / "recipes").is_dir() else PACKAGE.parent
+        folders = [bundled / FOLDERS[group], Path.cwd() / FOLDERS[group]]
+    return {
+        path.stem: path
+        for folder in folders
+        for path in sorted(folder.glob("[!.]*"))
+        if path.suffix.lower() in (".yaml", ".yml")
+    }
+
+
+def load(path: Path) -> Tree:
+    try:
+        tree = OmegaConf.to_container(OmegaConf.create(path.read_text(encoding="utf-8-sig")))
+    except UnicodeError:
+        raise LabError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise LabError(f"{path}{line}: {error.problem}. Fix the YAML there.") from None
+    except (OSError, yaml.YAMLError, OmegaConfBaseException, AssertionError) as error:
+        raise LabError(f"Cannot read {path} as YAML: {first_line(error)}.") from None
+    if not isinstance(tree, dict) or not tree:
+        raise LabError(f"{path} must hold settings, as lines of `key: value`.")
+    return {str(key): value for key, value in tree.items()}
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """Return `base` with `changes` laid over it, key by key."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: merge(base.get(key), value) for key, value in changes.items()}
+
+
+@cache
+def catalogue() -> Tree:
+    """Every built-in rule, turned off. Recipes merge onto this."""
+    return load(PACKAGE / "conf" / "catalogue.yaml")
+
+
+def recipe_changes(name: str, within: tuple[str, ...] = ()) -> Tree:
+    """Return how a recipe differs from the catalogue, with whatever it `extends`."""
+    known = files("recipe")
+    if name not in known:
+        raise unknown("recipe", name, known)
+    if name in within:
+        raise LabError(f"{known[name]} extends itself. Give it another name than its parent's.")
+    tree = load(known[name])
+    parent = tree.pop("extends", None)
+    return dict(merge(recipe_changes(str(parent), (*within, name)), tree)) if parent else tree
+
+
+def register() -> None:
+    """Offer each recipe and experiment to Hydra, as the groups `recipe` and `experiment`."""
+    store = ConfigStore.instance()
+    for group in FOLDERS:
+        for name, path in files(group).items():
+            try:
+                tree = recipe_changes(name) if group == "recipe" else {"name": name} | load(path)
+                package = group if group == "recipe" else "_global_"
+            except LabError as error:
+                tree, package = {BROKEN: str(error).replace("${", r"\${")}, "_global_"
+            store.store(name=name, node=tree, group=group, package=package)

@@ -1,0 +1,1 @@
+"""From source files to the documents that a recipe keeps."""

@@ -1,0 +1,151 @@
+"""Applying recipes to read files: all recipes pass each stage together, and share its columns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from fineweb_lab.corpus.documents import ReadFile
+from fineweb_lab.corpus.duplicates import DropLines, Duplicates, group_by_scope
+from fineweb_lab.corpus.masking import Mask
+from fineweb_lab.corpus.pool import View
+from fineweb_lab.corpus.recipe import Recipe
+from fineweb_lab.corpus.selection import Deduplicated, Filtered, Rules, Selection
+from fineweb_lab.corpus.signals.catalogue import edited_view, find_signal, word_languages
+from fineweb_lab.corpus.signatures import LineSpans, Signature, signature
+from fineweb_lab.corpus.sources.source import Source
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.store import Store
+from fineweb_lab.tokenizer import Tokenizer, load_tokenizer
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """What went in, what each rule took, and what came out. Tokens are GPT-2's."""
+
+    documents_in: int
+    documents_out: int
+    tokens_in: int
+    tokens_out: int
+    dropped: dict[str, int]
+    tokens_dropped: dict[str, int]
+    """A dropped document counts with its text as extracted; `line_edits` is what the rest lost."""
+
+
+@dataclass
+class Corpus:
+    """The documents that a recipe keeps of a source."""
+
+    source: Source
+    recipe: Recipe
+    language_model: str
+    rules: Rules = Rules(())
+    files: list[ReadFile] = field(default_factory=list)
+    files_listed: Counter[str] = field(default_factory=Counter)
+    """The source's files per snapshot, read or not."""
+    selections: list[Selection] = field(default_factory=list)
+
+    def find_signals(self, store: Store) -> None:
+        """Locate the models and lists that the recipe's rules need."""
+        find = partial(find_signal, store, self.recipe, language_choice=self.language_model)
+        self.rules = Rules(
+            tuple(
+                (find(rule.signal), rule.drop_if, rule.threshold)
+                for rule in self.recipe.active_rules.values()
+                if rule.threshold is not None
+            )
+        )
+
+    @property
+    def reason_names(self) -> list[str]:
+        """The name of each code in a selection, from 1."""
+        steps = self.recipe.dedup.steps if self.recipe.dedup else []
+        return [*self.recipe.active_rules, *(f"duplicate_{step.method}" for step in steps)]
+
+    @property
+    def share_read(self) -> dict[str, float]:
+        """The share of each snapshot's files that was read, and so deduplicated together."""
+        read = Counter(task.file.snapshot or "source" for task in self.files)
+        return {name: read[name] / self.files_listed[name] for name in sorted(read)}
+
+    def final_view(self, selection: Selection) -> View:
+        """The text that is exported and trained on."""
+        return selection.view + ((Mask(self.recipe.pii),) if self.recipe.pii else ())
+
+    @cached_property
+    def funnel(self) -> Funnel:
+        documents: Counter[str] = Counter()
+        for task in self.files:
+            documents.update(task.entry.meta["dropped"])
+        documents = Counter(dict(sorted(documents.items())) | dict.fromkeys(self.reason_names, 0))
+        tokens = Counter(dict.fromkeys(self.reason_names, 0))
+        names, tokens_out = ["", *self.reason_names], 0
+        for meta in (selection.entry.meta for selection in self.selections):
+            tokens_out += meta["tokens_out"]
+            for name, count, size in zip(names, meta["documents"], meta["tokens"], strict=False):
+                documents[name] += count
+                tokens[name] += size
+        documents_in, tokens_in = documents.total(), tokens.total()
+        tokens["line_edits"] = tokens.pop("", 0) - tokens_out
+        return Funnel(
+            documents_in,
+            documents.pop("", 0),
+            tokens_in,
+            tokens_out,
+            {name: count for name, count in documents.items() if count},
+            {name: count for name, count in tokens.items() if count},
+        )
+
+
+def apply_recipes(executor: Executor, corpora: Sequence[Corpus]) -> None:
+    """Give each corpus its selections, from its files, which have been read."""
+    counter = load_tokenizer(executor.store)
+    for corpus in corpora:
+        corpus.__dict__.pop("funnel", None)
+        view = edited_view(corpus.recipe)
+        sign = _signature(corpus, 0, view)
+        # In order of content, so that neither names nor the order of listing can change a result.
+        shards = [s for task in sorted(corpus.files, key=lambda t: t.key) for s in task.shards]
+        corpus.selections = [
+            Filtered(executor.store, shard, view, sign, counter, corpus.rules) for shard in shards
+        ]
+    executor.run("Filtering", (s for corpus in corpora for s in corpus.selections))
+    step = 0
+    while unfinished := [c for c in corpora if c.selections and c.selections[0].signature]:
+        _deduplicate(executor, unfinished, step, counter)
+        step += 1
+
+
+def _deduplicate(executor: Executor, corpora: list[Corpus], step: int, counter: Tokenizer) -> None:
+    groups: list[Duplicates] = []
+    for corpus in corpora:
+        assert corpus.recipe.dedup
+        scope = corpus.recipe.dedup.steps[step].scope
+        found = group_by_scope(executor.store, corpus.selections, scope)
+        corpus.selections = [
+            _without(corpus, step, group, index, counter)
+            for group in found
+            for index in range(len(group.selections))
+        ]
+        groups += found
+    searches = [search for group in groups if not group.find() for search in group.plan_searches()]
+    executor.run("Searching for duplicates", searches)
+    executor.run("Clustering duplicates", groups)
+    executor.run("Removing duplicates", (s for corpus in corpora for s in corpus.selections))
+
+
+def _without(
+    corpus: Corpus, step: int, group: Duplicates, index: int, counter: Tokenizer
+) -> Selection:
+    before = group.selections[index]
+    view, code = before.view, len(corpus.rules.conditions) + 1 + step
+    if isinstance(before.signature, LineSpans):
+        view += (DropLines(group, index, before.signature.span),)
+    sign = _signature(corpus, step + 1, view)
+    return Deduplicated(group.store, before.shard, view, sign, counter, group, index, code)
+
+
+def _signature(corpus: Corpus, step: int, view: View) -> Signature | None:
+    steps = corpus.recipe.dedup.steps if corpus.recipe.dedup else []
+    language = word_languages(corpus.recipe)[0]
+    return signature(steps[step], view, language) if step < len(steps) else None

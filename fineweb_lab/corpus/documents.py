@@ -1,0 +1,213 @@
+"""The pool's first layer: each source file's documents, extracted once, in Parquet shards."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import xxhash
+
+from fineweb_lab.corpus.sources.source import Columns, Format, Source, SourceFile, file_type, is_url
+from fineweb_lab.errors import LabError
+from fineweb_lab.execution import progress
+from fineweb_lab.files import open_stream
+from fineweb_lab.keys import Keyed, library_version
+from fineweb_lab.store import Meta, Store, Task
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from fineweb_lab.corpus.sources.records import Record
+
+EXTRA = "extra."
+"""The prefix of input columns that are only passed through."""
+LABELS = ("id", "url", "date", "dump")
+SHARD_CHARACTERS = (1 << 20, 24 << 20)
+"""Small files get small shards, to spread over the cores; large ones large, for few files."""
+SHARD_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class ReadFile(Task):
+    file: SourceFile
+    format: Format
+    compression: str
+    columns: Columns | None
+    extractor: tuple[str, ...] | None
+    """The extractor's name, then the versions of the libraries behind it."""
+    dump: str
+    processes: int = field(compare=False, default=1)
+    kind = "documents"
+
+    @classmethod
+    def of(cls, store: Store, source: Source, file: SourceFile, processes: int) -> "ReadFile":
+        found = file_type(file.location)
+        assert found, "listings hold readable files only"
+        kind, compression = found
+        dump = source.dump or file.snapshot or "unknown"
+        if kind != "warc":
+            return cls(store, file, kind, compression, source.columns, None, dump)
+        name = "trafilatura" if source.extractor == "wet" else source.extractor
+        versions = map(library_version, (name, "lxml", "fastwarc", "w3lib"))
+        extractor = (source.extractor, *versions)
+        return cls(store, file, kind, compression, None, extractor, dump, processes)
+
+    @property
+    def label(self) -> str:
+        return self.file.shown
+
+    @property
+    def weight(self) -> float:
+        return self.file.size + 1
+
+    @property
+    def shards(self) -> list["Shard"]:
+        return [
+            Shard(self, index, shard["rows"], tuple(shard["dumps"]))
+            for index, shard in enumerate(self.entry.meta["shards"])
+        ]
+
+    def compute(self, folder: Path) -> Meta:
+        from fineweb_lab.corpus.sources.records import MAX_DOCUMENT_BYTES
+        from fineweb_lab.corpus.sources.tabular import parquet_types
+
+        dropped: Counter[str] = Counter()
+        shards: list[Meta] = []
+        with self.file.local(folder) as path:
+            limit = min(max(path.stat().st_size // 8, SHARD_CHARACTERS[0]), SHARD_CHARACTERS[1])
+            batch: list[Record] = []
+            characters = 0
+
+            def flush() -> None:
+                is_parquet = (self.format, self.compression) == ("parquet", "")
+                types = parquet_types(path) if is_parquet else {}
+                shards.append(self._write(batch, types, folder / f"{len(shards):05d}.parquet"))
+                batch.clear()
+
+            for record in self._records(path):
+                if record.dropped or not record.text or record.text.isspace():
+                    dropped[record.dropped or "no_text"] += 1
+                elif len(record.text) > MAX_DOCUMENT_BYTES:
+                    dropped["too_large"] += 1
+                else:
+                    batch.append(record)
+                    characters += len(record.text)
+                    if characters >= limit or len(batch) >= SHARD_ROWS:
+                        flush()
+                        characters = 0
+            if batch:
+                flush()
+            if not is_url(self.file.location) and self._changed(path):
+                raise LabError(f"{self.label} changed while it was read. Run the command again.")
+        return {"shards": shards, "dropped": dropped}
+
+    def _changed(self, path: Path) -> bool:
+        return self.store.asset(path).content != self.file.content
+
+    def _records(self, path: Path) -> Iterator["Record"]:
+        from fineweb_lab.corpus.extraction import EXTRACTORS, extract_all
+
+        records = self._as_stored(path)
+        if self.extractor is None:
+            yield from records
+        elif self.extractor[0] != "wet":
+            yield from extract_all(records, EXTRACTORS[self.extractor[0]], self.processes)
+        else:
+            for record in records:
+                if record.page:
+                    raise LabError(
+                        f"{self.label} holds HTML, but source.extractor=wet takes text as it is. "
+                        "Give WET files, or choose trafilatura or resiliparse."
+                    )
+                yield record
+
+    def _as_stored(self, path: Path) -> Iterator["Record"]:
+        from fineweb_lab.corpus.sources import tabular, warc
+
+        with open_stream(path, self.compression, self.label) as (stream, fraction_read):
+            if self.columns is None:
+                records = warc.read_warc(stream, self.label)
+            elif self.format == "jsonl":
+                records = tabular.read_jsonl(stream, self.label, self.columns)
+            else:
+                source = stream if self.compression else path
+                records = tabular.read_parquet(source, self.label, self.columns)
+            for count, record in enumerate(records):
+                if count % 16 == 0 and self.format != "parquet":
+                    progress.report(fraction_read())
+                yield record
+
+    def _write(self, batch: list["Record"], types: dict[str, Any], path: Path) -> Meta:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        for record in batch:
+            record.dump = record.dump or self.dump
+            if not record.id:
+                content = f"{record.url}\n{record.text}".encode(errors="replace")
+                record.id = xxhash.xxh3_128_hexdigest(content)
+        columns = {name: _strings([getattr(r, name) for r in batch]) for name in ("text", *LABELS)}
+        hashes = map(xxhash.xxh3_64_intdigest, columns["id"].to_pylist())
+        columns["id_hash"] = pa.array(hashes, pa.uint64())
+        for name in dict.fromkeys(name for record in batch for name in record.extra):
+            values = [record.extra.get(name) for record in batch]
+            columns[EXTRA + name] = _passed_through(values, types.get(name))
+        pq.write_table(
+            pa.table(columns),
+            path,
+            compression="zstd",
+            use_dictionary=["dump"],
+            write_statistics=False,
+        )
+        return {"rows": len(batch), "dumps": sorted(columns["dump"].unique().to_pylist())}
+
+
+@dataclass(frozen=True)
+class Shard(Keyed):
+    """A run of one file's documents: the unit of every later stage."""
+
+    documents: ReadFile
+    index: int
+    rows: int = field(compare=False)
+    dumps: tuple[str, ...] = field(compare=False)
+
+    @property
+    def path(self) -> Path:
+        return self.documents.entry.folder / f"{self.index:05d}.parquet"
+
+    def read(self, *columns: str) -> "pa.Table":
+        """Return the named columns, or all."""
+        import pyarrow.parquet as pq
+
+        return pq.ParquetFile(self.path).read(columns or None, use_threads=False)
+
+
+def as_json_text(values: list[Any]) -> "pa.Array":
+    """Return values that share no type as text: strings as they are, anything else as JSON."""
+    return _strings(
+        [v if v is None or isinstance(v, str) else json.dumps(v, default=str) for v in values]
+    )
+
+
+def _strings(values: list[str | None]) -> "pa.Array":
+    import pyarrow as pa
+
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeEncodeError:  # JSON can hold half of a surrogate pair; UTF-8 cannot.
+        return _strings(
+            [v and v.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for v in values]
+        )
+
+
+def _passed_through(values: list[Any], known_type: "pa.DataType | None") -> "pa.Array":
+    import pyarrow as pa
+
+    try:
+        array = pa.array(values, known_type)
+    except (pa.ArrowException, OverflowError, UnicodeEncodeError):
+        return as_json_text(values)
+    # Parquet cannot store a struct without fields.
+    return as_json_text(values) if "struct<>" in str(array.type) else array

@@ -1,0 +1,244 @@
+"""Writing a corpus out: Parquet with FineWeb's columns, nested samples and token files."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from fineweb_lab.corpus.corpus import Corpus
+from fineweb_lab.corpus.documents import EXTRA, LABELS, as_json_text
+from fineweb_lab.corpus.pool import Pool, View
+from fineweb_lab.corpus.selection import Selection
+from fineweb_lab.corpus.signals.language import LanguageId
+from fineweb_lab.corpus.sources.source import is_url
+from fineweb_lab.corpus.tokens import TokenIds
+from fineweb_lab.errors import LabError
+from fineweb_lab.execution import progress
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.store import MANIFEST, Meta, Store, Task
+from fineweb_lab.token_index import mix
+from fineweb_lab.tokenizer import GPT2
+
+FINEWEB_COLUMNS = {
+    **dict.fromkeys(("text", "id", "dump", "url", "date", "file_path", "language"), pa.string()),
+    "language_score": pa.float64(),
+    "token_count": pa.int64(),
+}
+FOLDERS = ("data", "sample", "tokens")
+MARKER = ".fineweb_lab"
+"""In each folder that an export made. No other folder is ever replaced."""
+SHARDS_PER_FILE = 16
+ROW_GROUP = 1000
+
+
+@dataclass(frozen=True)
+class WriteFiles(Task):
+    """One numbered file in each folder of the export. Its store is a staging folder in `out`."""
+
+    number: int
+    parts: tuple[tuple[Selection, View, str], ...]
+    """Each selection with its final view and its `file_path`."""
+    language: LanguageId | None
+    cutoffs: tuple[tuple[str, int], ...]
+    with_tokens: bool
+    schema_text: str
+    schema: pa.Schema = field(compare=False)
+    kind = "files"
+
+    @property
+    def weight(self) -> float:
+        return sum(selection.weight for selection, _, _ in self.parts)
+
+    def compute(self, folder: Path) -> Meta:
+        writers: dict[str, pq.ParquetWriter] = {}
+        with ExitStack() as stack:
+            for done, (selection, view, file_path) in enumerate(self.parts):
+                pool = Pool(selection.shard)
+                table = self._table(pool, selection, view, file_path)
+                for place, rows in self._destinations(selection, table):
+                    if place not in writers:
+                        (folder / place).mkdir(parents=True)
+                        path = folder / place / f"{self.number:05d}.parquet"
+                        writer = pq.ParquetWriter(path, self.schema, compression="zstd")
+                        writers[place] = stack.enter_context(writer)
+                    writers[place].write_table(rows, ROW_GROUP)
+                progress.report((done + 1) / len(self.parts))
+        if self.with_tokens:
+            self._write_tokens(folder / "tokens")
+        return {}
+
+    def _table(self, pool: Pool, selection: Selection, view: View, file_path: str) -> pa.Table:
+        kept = selection.kept
+        names = pq.read_schema(selection.shard.path).names
+        stored = selection.shard.read(*(name for name in names if name != "text")).take(kept)
+        columns = {n.removeprefix(EXTRA): stored[n] for n in names if n.startswith(EXTRA)}
+        columns |= {name: stored[name] for name in LABELS}
+        columns["text"] = pa.array([pool.text(view, row) for row in kept.tolist()], pa.string())
+        columns["token_count"] = pa.array(selection.token_counts(pool, kept))
+        columns.setdefault("file_path", pa.repeat(file_path, len(kept)))
+        if self.language and len(kept):
+            found = pool.column(self.language, kept)
+            columns |= {name: found.values(name, kept) for name in self.language.types}
+        arrays = [_conform(columns.get(f.name), f.type, len(kept)) for f in self.schema]
+        return pa.table(arrays, schema=self.schema)
+
+    def _destinations(
+        self, selection: Selection, table: pa.Table
+    ) -> Iterator[tuple[str, pa.Table]]:
+        for dump in table["dump"].unique().to_pylist():
+            yield f"data/{folder_name(dump)}", table.filter(pc.equal(table["dump"], dump))
+        for name, cutoff in self.cutoffs:
+            if (chosen := _draws(selection) <= np.uint64(cutoff)).any():
+                yield f"sample/{name}", table.filter(chosen)
+
+    def _write_tokens(self, folder: Path) -> None:
+        from datatrove.pipeline.tokens.tokenizer import TokenizedFile
+
+        if not any(len(selection.kept) for selection, _, _ in self.parts):
+            return
+        name = f"{self.number:05d}.ds"
+        file = TokenizedFile(
+            str(folder), name, tokenizer_name_or_path=GPT2, save_final_metadata=True
+        )
+        for selection, view, _ in self.parts:
+            pool, encode = Pool(selection.shard), TokenIds(view, selection.counter).measure
+            for row in selection.kept.tolist():
+                file.write_bytes(encode(pool.text(view, row))[0].tobytes())
+        file.close()
+
+
+def check_destination(out: Path, sources: Sequence[str] = ()) -> None:
+    """Refuse an export that would replace anything but an earlier export."""
+    card = out / "README.md"
+    if card.exists() and not (out / "data" / MARKER).exists():
+        raise LabError(
+            f"The dataset card would replace {card}, which fineweb_lab did not write. "
+            "Choose another folder with out=."
+        )
+    for folder in (out / name for name in FOLDERS):
+        ours = (folder / MARKER).exists()
+        if not ours and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            raise LabError(
+                f"{folder} exists and was not written by fineweb_lab, so it is left alone. "
+                "Choose another folder with out=."
+            )
+        if any(
+            not is_url(s) and Path(s).resolve().is_relative_to(folder.resolve()) for s in sources
+        ):
+            raise LabError(
+                f"The source is inside {folder}, which this build would replace. "
+                "Choose another folder with out=."
+            )
+
+
+def export(
+    executor: Executor, corpus: Corpus, out: Path, samples: Sequence[int], tokens: bool
+) -> None:
+    """Replace the export in `out`. The earlier one stays until the new one is whole."""
+    check_destination(out, [task.file.location for task in corpus.files])
+    cutoffs = tuple(_cutoff(corpus, size) for size in sorted(set(samples)))
+    measures = [signal.measure for signal, _, _ in corpus.rules.conditions]
+    language = next((m for m in measures if isinstance(m, LanguageId)), None)
+    schema, staging = _schema(corpus), Store(out.absolute() / ".staging")
+    tasks = [
+        WriteFiles(staging, number, parts, language, cutoffs, tokens, str(schema), schema)
+        for number, parts in enumerate(_batches(corpus))
+    ]
+    executor.run("Writing", tasks)
+    new = staging.root / "new"
+    shutil.rmtree(new, ignore_errors=True)
+    (new / "data").mkdir(parents=True)
+    for folder in [task.entry.folder for task in tasks]:
+        for path in [p for p in folder.rglob("*") if p.is_file() and p.name != MANIFEST]:
+            (new / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            path.rename(new / path.relative_to(folder))
+    for name in FOLDERS:
+        if (out / name).exists():
+            (out / name).rename(new / f"old-{name}")
+        if (new / name).exists():
+            (new / name / MARKER).touch()
+            (new / name).rename(out / name)
+    shutil.rmtree(staging.root)
+
+
+def folder_name(dump: str) -> str:
+    """Return a name that is one visible folder, whatever a document calls its snapshot."""
+    name = quote(dump, safe="")[:200]
+    return f"%{ord(name[0]):02X}{name[1:]}" if name[0] in "._" else name
+
+
+def sample_name(tokens: int) -> str:
+    """Name a sample as FineWeb does: 10BT."""
+    units = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"), (1, ""))
+    return next(f"{tokens // size}{unit}T" for size, unit in units if tokens % size == 0)
+
+
+def _batches(corpus: Corpus) -> Iterator[tuple[tuple[Selection, View, str], ...]]:
+    """Group shards into files. Even a small corpus gets a few, to be written side by side."""
+    size = min(SHARDS_PER_FILE, len(corpus.selections) // 4 + 1)
+    for _, group in groupby(enumerate(corpus.selections), lambda pair: pair[0] // size):
+        yield tuple((s, corpus.final_view(s), s.shard.documents.label) for _, s in group)
+
+
+def _schema(corpus: Corpus) -> pa.Schema:
+    """Return FineWeb's columns, then the input's other ones in a type that fits every shard."""
+    seen: dict[str, set[pa.DataType]] = {}
+    for selection in corpus.selections:
+        for column in pq.read_schema(selection.shard.path):
+            if column.name.startswith(EXTRA):
+                seen.setdefault(column.name.removeprefix(EXTRA), set()).add(column.type)
+    types = dict(FINEWEB_COLUMNS)
+    for name in seen.keys() - types.keys():
+        schemas = [pa.schema({name: kind}) for kind in sorted(seen[name], key=str)]
+        try:
+            types[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException:
+            types[name] = pa.string()
+    return pa.schema({name: types[name] for name in (*FINEWEB_COLUMNS, *seen)})
+
+
+def _conform(values: pa.Array | None, kind: pa.DataType, length: int) -> pa.Array:
+    if values is None:
+        return pa.nulls(length, kind)
+    try:
+        return values.cast(kind, safe=False)
+    except pa.ArrowException:
+        if kind == pa.string():
+            return as_json_text(values.to_pylist())
+        raise
+
+
+def _draws(selection: Selection) -> NDArray[np.uint64]:
+    # Scrambled again, since deduplication favours ids with a low hash.
+    return mix(selection.shard.read("id_hash")[0].to_numpy()[selection.kept])
+
+
+def _cutoff(corpus: Corpus, size: int) -> tuple[str, int]:
+    """Find the lowest draw up to which the documents hold `size` tokens, in two passes."""
+    if size > corpus.funnel.tokens_out:
+        raise LabError(
+            f"export.samples asks for {size:,} tokens, but the corpus has "
+            f"{corpus.funnel.tokens_out:,}. Ask for a smaller sample, or read more of the source."
+        )
+
+    def shards() -> Iterator[tuple[NDArray[np.int64], NDArray[np.uint64], NDArray[np.int64]]]:
+        for s in corpus.selections:
+            draws = _draws(s)
+            yield (draws >> 48).astype(np.int64), draws, s.token_counts(Pool(s.shard), s.kept)
+
+    totals = np.cumsum(sum(np.bincount(bins, tokens, 1 << 16) for bins, _, tokens in shards()))
+    last = int(np.searchsorted(totals, size))
+    inside = [(draws[bins == last], tokens[bins == last]) for bins, draws, tokens in shards()]
+    draws, tokens = map(np.concatenate, zip(*inside, strict=True))
+    order = np.argsort(draws)
+    reached = np.cumsum(tokens[order]) + (totals[last - 1] if last else 0)
+    return sample_name(size), int(draws[order][np.searchsorted(reached, size)])

@@ -1,0 +1,114 @@
+"""Reading enough of each source, and applying the recipes to it."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from fineweb_lab.corpus.corpus import Corpus, apply_recipes
+from fineweb_lab.corpus.documents import ReadFile
+from fineweb_lab.corpus.sources import commoncrawl, files, hub
+from fineweb_lab.corpus.sources.sample import SampleCrawl
+from fineweb_lab.corpus.sources.source import Source, SourceFile, file_type
+from fineweb_lab.errors import LabError
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.keys import digest
+from fineweb_lab.store import Store, Task
+from fineweb_lab.tokenizer import load_tokenizer
+
+EXTRACTORS_PER_READER = 8
+"""One process reads pages about as fast as twenty extract them."""
+
+
+def gather(executor: Executor, corpora: Sequence[Corpus], auto_tokens: int | None = None) -> None:
+    """Give each corpus its files and selections. `source.tokens=auto` means `auto_tokens`."""
+    by_source: dict[Source, list[Corpus]] = {}
+    for corpus in corpora:
+        by_source.setdefault(corpus.source, []).append(corpus)
+    listings = {source: list_files(executor.store, source) for source in by_source}
+    # Whatever must be downloaded fails now, not after hours of reading.
+    load_tokenizer(executor.store)
+    for corpus in corpora:
+        corpus.find_signals(executor.store)
+    for source, listed in listings.items():
+        wanted = tokens_wanted(source, auto_tokens)
+        count = len(listed) if wanted is None else 1
+        listed.sort(key=lambda file: draw_order(source.seed, file))
+        while True:
+            _read(executor, by_source[source], listed, count)
+            apply_recipes(executor, by_source[source])
+            fewest = min(corpus.funnel.tokens_out for corpus in by_source[source])
+            if wanted is None or fewest >= wanted or count == len(listed):
+                break
+            count = min(_next_count(count, fewest, wanted), len(listed))
+
+
+def list_files(store: Store, source: Source) -> list[SourceFile]:
+    match source.kind:
+        case "sample":
+            return files.list_files(str(SampleCrawl(store).entry.folder / "crawl"))
+        case "files":
+            return files.list_files(*source.paths)
+        case "commoncrawl":
+            return commoncrawl.list_files(store, source)
+        case "hub":
+            return hub.list_files(store, source)
+
+
+def tokens_wanted(source: Source, auto_tokens: int | None) -> int | None:
+    """Return how many tokens each recipe must keep, or None to read the whole source."""
+    if isinstance(source.tokens, int):
+        return source.tokens
+    if source.tokens == "auto" and auto_tokens is None:
+        raise LabError(
+            "source.tokens=auto takes its size from an experiment's budget. "
+            "Here, give a number of tokens, or 'all'."
+        )
+    if source.tokens is None and source.kind == "commoncrawl" and auto_tokens is None:
+        raise LabError(
+            "A Common Crawl snapshot is about 100 TB. Say how much to keep with source.tokens=, "
+            "such as 1e9, or ask for everything with source.tokens=all."
+        )
+    is_auto = source.tokens == "auto" or (source.tokens is None and source.is_remote)
+    return auto_tokens if is_auto else None
+
+
+def draw_order(seed: int, file: SourceFile) -> str:
+    """Rank a file at random. More files or snapshots do not reorder the others."""
+    folder, name = ["", *file.shown.split("/")][-2:]
+    # A Common Crawl WET file is drawn with the WARC file that it was made from.
+    place = name.partition(".")[0] if folder in ("warc", "wet") else f"{folder}/{name}"
+    return digest(seed, file.snapshot, place)
+
+
+def _next_count(count: int, have: int, wanted: int) -> int:
+    """Extrapolate from the files read so far, at most 64-fold, since a pilot can be unlucky.
+
+    Counts come from a ladder, so that a slightly different threshold usually keeps the same pool
+    and with it the runs in the store.
+    """
+    needed = count * min(wanted / have if have else 4, 64)
+    return max(count + 1, math.ceil(2 ** (math.ceil(4 * math.log2(needed)) / 4)))
+
+
+def _read(executor: Executor, corpora: list[Corpus], listed: list[SourceFile], count: int) -> None:
+    store, source = executor.store, corpora[0].source
+    with ThreadPoolExecutor(8) as threads:
+        drawn = list(threads.map(partial(files.identify, store), listed[:count]))
+    # Extraction runs in processes under the reader, so one file can keep every core busy.
+    has_pages = source.extractor != "wet" and any(_holds_pages(file) for file in drawn)
+    unread = sum(not ReadFile.of(store, source, file, 1).find() for file in drawn)
+    readers = min(max(unread, 1), math.ceil(executor.workers / EXTRACTORS_PER_READER))
+    tasks = [ReadFile.of(store, source, file, executor.workers // readers) for file in drawn]
+    executor.run("Extracting" if has_pages else "Reading", tasks, readers if has_pages else None)
+    lists = [getattr(s.measure, "blocklist", None) for c in corpora for s, *_ in c.rules.conditions]
+    executor.run("Indexing blocklists", (task for task in lists if isinstance(task, Task)))
+    for corpus in corpora:
+        corpus.files = tasks
+        corpus.files_listed = Counter(file.snapshot or "source" for file in listed)
+
+
+def _holds_pages(file: SourceFile) -> bool:
+    found = file_type(file.location)
+    return bool(found and found[0] == "warc" and ".wet" not in file.shown.rpartition("/")[2])

@@ -1,0 +1,156 @@
+"""The pool's columns: values measured on a view of a shard's text, for the rows that need them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from fineweb_lab.corpus.documents import Shard
+from fineweb_lab.keys import Keyed, digest
+from fineweb_lab.store import Entry, Meta
+
+Rows = NDArray[np.integer[Any]]
+FRAGMENT = "rows.arrow"
+
+
+@dataclass(frozen=True)
+class Edit(Keyed):
+    """One step from a view of the text to the next."""
+
+    def apply(self, text: str, row: int) -> str:
+        raise NotImplementedError
+
+
+View = tuple[Edit, ...]
+"""The edits that lead from the extracted text to a view."""
+
+
+@dataclass(frozen=True)
+class Measure(Keyed):
+    """A function from a document to named values. Signals measure; recipes hold the thresholds."""
+
+    view: View
+    reads: ClassVar[str] = "text"
+
+    @property
+    def types(self) -> dict[str, pa.DataType]:
+        """The name and type of each value that `measure` returns, in order."""
+        raise NotImplementedError
+
+    def measure(self, text: str) -> Sequence[Any]:
+        raise NotImplementedError
+
+
+class Column:
+    """The rows of one measure on one shard that have been computed so far.
+
+    They are kept as immutable fragments in Arrow's file format, which is mapped instead of decoded:
+    that is what makes another threshold a scan, and lets training read token ids in place.
+    """
+
+    def __init__(self, shard: Shard, fragments: list[Entry]) -> None:
+        self.fragments = fragments
+        self.tables = [read_fragment(fragment.folder) for fragment in fragments]
+        self.place = np.full(shard.rows, -1, np.int32)
+        """Where each of the shard's rows stands in the fragments laid end to end."""
+        start = 0
+        for table in self.tables:
+            self.place[table["row"].to_numpy()] = np.arange(start, start + len(table))
+            start += len(table)
+
+    @property
+    def names(self) -> list[str]:
+        return [fragment.name for fragment in self.fragments]
+
+    def numbers(self, name: str, rows: Rows) -> NDArray[Any]:
+        parts = [table[name].to_numpy() for table in self.tables] or [np.zeros(0, np.int64)]
+        values: NDArray[Any] = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return values[self.place[rows]]
+
+    def values(self, name: str, rows: Rows) -> pa.ChunkedArray:
+        return pa.concat_tables(self.tables)[name].take(self.place[rows])
+
+
+class Pool:
+    """One shard's text in any view, and its columns."""
+
+    def __init__(self, shard: Shard) -> None:
+        self.shard, self.store = shard, shard.documents.store
+        self._edited: dict[tuple[str, ...], dict[int, str]] = {}
+        self._columns: dict[str, Column] = {}
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return list(self.shard.read("text")["text"].to_pylist())
+
+    def text(self, view: View, row: int) -> str:
+        if not view:
+            return self._texts[row]
+        known = self._edited.setdefault(tuple([edit.key for edit in view]), {})
+        if row not in known:
+            known[row] = view[-1].apply(self.text(view[:-1], row), row)
+        return known[row]
+
+    def fragments(self, measure: Measure) -> list[Entry]:
+        return self.store.children(self._name(measure))
+
+    def stored(self, measure: Measure) -> Column:
+        """Return whatever rows of a column the store has."""
+        return Column(self.shard, self.fragments(measure))
+
+    def column(self, measure: Measure, rows: Rows) -> Column:
+        """Return a column that covers `rows`, computing those that it lacks."""
+        column = self._columns.get(measure.key) or self.stored(measure)
+        if (column.place[rows] < 0).any():
+            with self.store.lease(self._name(measure)):
+                column = self.stored(measure)
+                if len(missing := rows[column.place[rows] < 0].astype(np.int32)):
+                    self._add_fragment(measure, missing)
+                    column = self.stored(measure)
+        self._columns[measure.key] = column
+        return column
+
+    def _name(self, measure: Measure) -> str:
+        return f"columns/{digest(self.shard.key, measure.key)}"
+
+    def _add_fragment(self, measure: Measure, rows: Rows) -> None:
+        def fill(folder: Path) -> Meta:
+            if measure.reads == "text":
+                inputs = [self.text(measure.view, row) for row in rows.tolist()]
+            else:
+                inputs = self.shard.read(measure.reads)[0].take(rows).fill_null("").to_pylist()
+            by_name = zip(*map(measure.measure, inputs), strict=True)
+            columns = {
+                name: pa.array(values, kind)
+                for (name, kind), values in zip(measure.types.items(), by_name, strict=True)
+            }
+            table = pa.table({"row": rows, **columns}).combine_chunks()
+            with pa.ipc.new_file(str(folder / FRAGMENT), table.schema) as writer:
+                writer.write_table(table)
+            return {"rows": len(rows)}
+
+        self.store.put(f"{self._name(measure)}/{xxhash.xxh3_64_hexdigest(rows.tobytes())}", fill)
+
+
+def read_fragment(folder: Path) -> pa.Table:
+    with pa.memory_map(f"{folder}/{FRAGMENT}") as mapped:
+        return pa.ipc.open_file(mapped, options=_ONE_THREAD).read_all()
+
+
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+
+
+def floats(*names: str) -> dict[str, pa.DataType]:
+    """Declare signals. Single precision would flip decisions at a threshold such as 3/10."""
+    return dict.fromkeys(names, pa.float64())
+
+
+def ratio(part: float, whole: float) -> float:
+    """Divide. With nothing to divide by the signal is NaN, on which no rule fires."""
+    return part / whole if whole else float("nan")

@@ -1,0 +1,1 @@
+"""Signals: the numbers that rules compare with their thresholds."""

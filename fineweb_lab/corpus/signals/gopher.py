@@ -1,0 +1,84 @@
+"""MassiveText's repetition and quality signals (Rae et al., 2021, appendix A).
+
+Where FineWeb's release and today's datatrove measure differently, both forms are here.
+"""
+
+import re
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from fineweb_lab.corpus.pool import Measure, floats, ratio
+
+TOP_NGRAMS, DUPLICATED_NGRAMS = range(2, 5), range(5, 11)
+_PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n{2,}"), re.compile(r"\n+")
+
+
+def repeats(items: list[str]) -> tuple[int, int]:
+    """Count the items that equal an earlier one, and their characters."""
+    distinct = set(items)
+    return len(items) - len(distinct), sum(map(len, items)) - sum(map(len, distinct))
+
+
+@dataclass(frozen=True)
+class LineRepetition(Measure):
+    SIGNALS = (
+        "dup_para_frac",
+        "dup_para_char_frac",
+        "dup_line_frac",
+        "dup_line_char_frac",
+        "dup_nonblank_line_frac",
+        "dup_nonblank_line_char_frac",
+        "bullet_line_ratio",
+        "end_ellipsis_line_ratio",
+    )
+
+    @property
+    def types(self) -> dict[str, pa.DataType]:
+        return floats(*self.SIGNALS)
+
+    def measure(self, text: str) -> list[float]:
+        values, lines = [], text.splitlines()
+        for items in (_PARAGRAPH_BREAK.split(text.strip()), lines, _LINE_BREAKS.split(text)):
+            count, characters = repeats(items)
+            values += [ratio(count, len(items)), ratio(characters, len(text))]
+        stripped = [line.strip() for line in lines]
+        bullets = sum([line.startswith(("•", "-")) for line in stripped])
+        trailing = sum([line.endswith(("...", "…")) for line in stripped])
+        return [*values, ratio(bullets, len(lines)), ratio(trailing, len(lines))]
+
+
+@dataclass(frozen=True)
+class WordStatistics(Measure):
+    languages: tuple[str, ...]
+    libraries = ("spacy", "datatrove")
+    SIGNALS = (
+        *(f"top_{n}_gram" for n in TOP_NGRAMS),
+        *(f"duplicated_{n}_n_grams" for n in DUPLICATED_NGRAMS),
+        "word_count",
+        "mean_word_length",
+        "stop_words",
+        "distinct_stop_words",
+        "hashes_per_word",
+        "ellipses_per_word",
+        "alphabetic_per_word",
+        "hashes_per_token",
+        "ellipses_per_token",
+        "alphabetic_per_token",
+    )
+
+    @property
+    def types(self) -> dict[str, pa.DataType]:
+        return floats(*self.SIGNALS)
+
+    def measure(self, text: str) -> list[float]:
+        from fineweb_lab.corpus.signals import kernels, words
+
+        tokens = words.words(self.languages).tokens(text)
+        count, characters, alphabetic, stops, distinct_stops = kernels.word_counts(tokens)
+        marks = (text.count("#"), text.count("...") + text.count("…"), alphabetic)
+        return [
+            *(ratio(part, len(text)) for part in kernels.ngram_characters(tokens)[2:].tolist()),
+            *(count, ratio(characters, count), stops, distinct_stops),
+            *(ratio(part, whole) for whole in (count, len(tokens)) for part in marks),
+        ]

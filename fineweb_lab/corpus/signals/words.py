@@ -1,0 +1,129 @@
+"""spaCy's tokens, as arrays.
+
+spaCy splits at whitespace first and treats each chunk alone, so a chunk's tokens can be remembered.
+A document then costs one dictionary look-up per chunk.
+"""
+
+import struct
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from datatrove.utils.text import PUNCTUATION_SET
+from numpy.typing import NDArray
+
+from fineweb_lab.corpus.signals.spacy_patches import import_spacy
+from fineweb_lab.errors import LabError
+
+# `hash` is polynomial in the characters and `power` is the base raised to the length, so that the
+# hash of tokens joined together follows from their own.
+TOKEN = np.dtype([("hash", "<u8"), ("power", "<u8"), ("length", "<u4"), ("flags", "<u4")])
+WORD, ALPHABETIC, STOP_WORD, PUNCTUATION, SENTENCE_END = 1, 2, 4, 8, 16
+HASH_BASE = 0x9E3779B97F4A7C15
+
+# Gopher's list (Rae et al., 2021, appendix A). Other languages take spaCy's.
+ENGLISH_STOP_WORDS = frozenset({"the", "be", "to", "of", "and", "that", "have", "with"})
+LONGEST_CHUNK = 1000
+"""Longer runs without a space are tokenized in parts, because spaCy is quadratic in them."""
+REMEMBERED_CHUNKS = 400_000
+
+_pack = struct.Struct("<QQII").pack
+_MASK = (1 << 64) - 1
+
+
+class ChunkCache(dict[str, bytes]):
+    """What `compute` gives for each chunk of a text, laid end to end."""
+
+    def __init__(self, compute: Callable[[str], bytes], on_full: Callable[[], object]) -> None:
+        self._compute, self._on_full = compute, on_full
+
+    def __missing__(self, chunk: str) -> bytes:
+        if len(self) >= REMEMBERED_CHUNKS:
+            self.clear()
+            self._on_full()
+        value = self._compute(chunk)
+        if len(chunk) <= 64:
+            self[chunk] = value
+        return value
+
+    def joined(self, text: str) -> bytes:
+        return b"".join(map(self.__getitem__, text.split()))
+
+
+class Words:
+    """The tokenizer and stop words for a recipe's languages. The first sets the tokenizer."""
+
+    def __init__(self, languages: tuple[str, ...]) -> None:
+        self._spacy = import_spacy()
+        self._rules = self._defaults(languages[0])
+        self._stop_words = frozenset().union(*map(self._stop_list, languages))
+        self._sentence_ends = frozenset(self._spacy.pipeline.Sentencizer.default_punct_chars)
+        self._cache = ChunkCache(self._describe_chunk, self.forget)
+        self.forget()
+
+    def forget(self) -> None:
+        """Start spaCy's tokenizer afresh, since its vocabulary only grows."""
+        util, rules = self._spacy.util, self._rules
+        self._tokenizer = self._spacy.tokenizer.Tokenizer(
+            self._spacy.vocab.Vocab(),
+            rules=rules.tokenizer_exceptions,
+            prefix_search=util.compile_prefix_regex(rules.prefixes).search,
+            suffix_search=util.compile_suffix_regex(rules.suffixes).search,
+            infix_finditer=util.compile_infix_regex(rules.infixes).finditer,
+            token_match=rules.token_match,
+            url_match=rules.url_match,
+        )
+
+    def split(self, chunk: str) -> list[str]:
+        """Return the tokens of a run of characters without whitespace."""
+        if chunk.isascii() and chunk.isalpha() and chunk not in self._rules.tokenizer_exceptions:
+            return [chunk]
+        parts = (chunk[i : i + LONGEST_CHUNK] for i in range(0, len(chunk), LONGEST_CHUNK))
+        return [token.text for part in parts for token in self._tokenizer(part)]
+
+    def tokens(self, text: str) -> NDArray[np.void]:
+        return np.frombuffer(self._cache.joined(text), TOKEN)
+
+    def _describe_chunk(self, chunk: str) -> bytes:
+        return b"".join(map(self._describe, self.split(chunk)))
+
+    def _describe(self, token: str) -> bytes:
+        value = 0
+        for code in map(ord, token):
+            value = (value * HASH_BASE + code + 1) & _MASK
+        flags = STOP_WORD * (token in self._stop_words)
+        if token.isalpha():
+            flags |= ALPHABETIC | WORD * (not PUNCTUATION_SET.issuperset(token))
+        else:
+            flags |= (
+                WORD * (not PUNCTUATION_SET.issuperset(token))
+                | ALPHABETIC * any(map(str.isalpha, token))
+                | PUNCTUATION * all(unicodedata.category(c)[0] == "P" for c in token)
+                | SENTENCE_END * (token in self._sentence_ends)
+            )
+        return _pack(value, pow(HASH_BASE, len(token), 1 << 64), len(token), flags)
+
+    def _defaults(self, language: str) -> Any:
+        try:
+            defaults = self._spacy.util.get_lang_class(language).Defaults
+        except ImportError:
+            defaults = None
+        if defaults is None or language in ("zh", "ja", "th"):
+            raise LabError(
+                f"The lab cannot split {language!r} into words. Take it out of "
+                "recipe.language.keep, or start from recipe=raw and use no rule or "
+                "deduplication that counts words."
+            )
+        return defaults
+
+    def _stop_list(self, language: str) -> frozenset[str]:
+        if language == "en":
+            return ENGLISH_STOP_WORDS
+        return frozenset(self._defaults(language).stop_words)
+
+
+@cache
+def words(languages: tuple[str, ...]) -> Words:
+    return Words(languages)

@@ -1,0 +1,128 @@
+"""`source=hub`: the data files of a Hugging Face dataset, at one commit."""
+
+import glob
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fineweb_lab.corpus.sources.source import Source, SourceFile, file_type
+from fineweb_lab.errors import LabError, first_line, unknown
+from fineweb_lab.store import Meta, Store, Task
+
+
+@dataclass(frozen=True)
+class HubListing(Task):
+    """A config's files. The store keeps the first listing, which pins a branch to its commit."""
+
+    endpoint: str
+    dataset: str
+    config: str | None
+    split: str
+    asked_revision: str | None
+    kind = "listings"
+
+    def compute(self, folder: Path) -> Meta:
+        from fsspec.utils import glob_translate
+        from huggingface_hub import HfApi, RepoFile
+
+        api, files = HfApi(self.endpoint), {}
+        with _hub_errors(self.dataset):
+            info = api.dataset_info(self.dataset, revision=self.asked_revision)
+            card = info.card_data.to_dict() if info.card_data else {}
+            for pattern in self._patterns(card):
+                fixed = glob.magic_check.split(pattern)[0].rpartition("/")[0]  # type: ignore[attr-defined]
+                matches = re.compile(glob_translate(pattern)).fullmatch
+                for item in api.list_repo_tree(
+                    self.dataset, fixed, recursive=True, revision=info.sha, repo_type="dataset"
+                ):
+                    if isinstance(item, RepoFile) and matches(item.path) and file_type(item.path):
+                        files[item.path] = (item.blob_id, item.size)
+        if not files:
+            raise LabError(
+                f"{self.dataset} has no JSONL or Parquet file for this config and split. "
+                "Check source.config= and source.split= against its card."
+            )
+        (folder / "files.json").write_text(json.dumps(files))
+        return {"commit": info.sha, "license": card.get("license")}
+
+    def _patterns(self, card: dict[str, Any]) -> list[str]:
+        configs = {config["config_name"]: config for config in card.get("configs") or []}
+        if not configs and self.config in (None, "default"):
+            return ["**"]
+        marked = [name for name, c in configs.items() if c.get("default") or len(configs) == 1]
+        name = self.config or next(iter(marked), "default")
+        if name not in configs:
+            raise unknown(f"config of {self.dataset}", name, configs or ["default"])
+        listed = _as_list(configs[name].get("data_files", "**"))
+        splits = {e["split"]: _as_list(e["path"]) for e in listed if isinstance(e, dict)}
+        splits = splits or {"train": listed}
+        if self.split not in splits:
+            raise unknown(f"split of {self.dataset}", self.split, splits)
+        folder = configs[name].get("data_dir")
+        return [str(Path(folder or "", pattern)) for pattern in splits[self.split]]
+
+
+def listing(store: Store, source: Source) -> HubListing:
+    from huggingface_hub import constants
+
+    if not source.dataset:
+        raise LabError("source=hub needs source.dataset=, such as HuggingFaceFW/fineweb.")
+    return HubListing(
+        store, constants.ENDPOINT, source.dataset, source.config, source.split, source.revision
+    )
+
+
+def list_files(store: Store, source: Source) -> list[SourceFile]:
+    entry = listing(store, source).entry
+    root = f"hf://datasets/{source.dataset}@{entry.meta['commit']}"
+    files = json.loads((entry.folder / "files.json").read_text())
+    return [SourceFile(f"git:{blob}", f"{root}/{p}", size) for p, (blob, size) in files.items()]
+
+
+def download_dataset_file(location: str, folder: Path) -> Path:
+    """Fetch one file with the Hub's client, past its cache, so that it can be deleted once read."""
+    from huggingface_hub import HfFileSystem, hf_hub_download
+
+    pinned = re.fullmatch(r"hf://datasets/(.+?)@([0-9a-f]{40})/(.+)", location)
+    with _hub_errors(location):
+        if pinned:
+            dataset, revision, path = pinned.groups()
+        else:
+            found: Any = HfFileSystem().resolve_path(location)
+            dataset, revision, path = found.repo_id, found.revision, found.path_in_repo
+        return Path(
+            hf_hub_download(dataset, path, repo_type="dataset", revision=revision, local_dir=folder)
+        )
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+@contextmanager
+def _hub_errors(what: str) -> Iterator[None]:
+    import httpx
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except errors.GatedRepoError:
+        raise LabError(
+            f"{what} is gated. Accept its terms on huggingface.co, then run `hf auth login`."
+        ) from None
+    except errors.RepositoryNotFoundError:
+        raise LabError(
+            f"The Hub has no dataset {what} that you may read. Check source.dataset=, "
+            "and run `hf auth login` if it is private."
+        ) from None
+    except errors.RevisionNotFoundError:
+        raise LabError(f"{what} has no such revision. Check source.revision=.") from None
+    except (OSError, ValueError, httpx.HTTPError) as error:
+        raise LabError(
+            f"Cannot read {what} from the Hugging Face Hub: {first_line(error)}. "
+            "Check the network and run again; finished files are kept."
+        ) from None

@@ -1,0 +1,114 @@
+"""A source's settings, and the files that it resolves to."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from fineweb_lab.downloads import download, without_credentials
+from fineweb_lab.files import compression_of
+
+Extractor = Literal["trafilatura", "resiliparse"]
+Format = Literal["warc", "jsonl", "parquet"]
+
+FORMATS: dict[str, Format] = {
+    ".warc": "warc",
+    ".wet": "warc",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a JSONL or Parquet file calls each of the columns that the lab reads."""
+
+    text: str = "text"
+    id: str = "id"
+    url: str = "url"
+    date: str = "date"
+    dump: str = "dump"
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Literal["sample", "files", "commoncrawl", "hub"]
+    extractor: Extractor | Literal["wet"] = "trafilatura"
+    tokens: PositiveInt | Literal["auto", "all"] | None = None
+    """Read random files until each recipe keeps this many GPT-2 tokens."""
+    seed: int = 0
+    # files
+    path: str | tuple[str, ...] | None = None
+    columns: Columns = Columns()
+    dump: str | None = None
+    """The snapshot of documents whose file does not name one."""
+    # commoncrawl
+    snapshots: str | tuple[str, ...] | None = None
+    url: str | None = None
+    # hub
+    dataset: str | None = None
+    config: str | None = None
+    split: str = "train"
+    revision: str | None = None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path,) if isinstance(self.path, str) else self.path or ()
+
+    @property
+    def is_remote(self) -> bool:
+        return self.kind in ("commoncrawl", "hub") or any(map(is_url, self.paths))
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """One input file. `content` is its hash or ETag, or is empty until it has been looked up."""
+
+    content: str
+    location: str = field(compare=False, repr=False)
+    size: int = field(compare=False, default=0)
+
+    @property
+    def shown(self) -> str:
+        return without_credentials(self.location)
+
+    @property
+    def snapshot(self) -> str | None:
+        """The Common Crawl snapshot that the path names, if any."""
+        found = re.findall(r"CC-MAIN-\d{4}-\d{2}(?!\d)", self.shown)
+        return found[-1] if found else None
+
+    @contextmanager
+    def local(self, scratch: Path) -> Iterator[Path]:
+        """Give the file as a local path, for as long as it is needed."""
+        if not is_url(self.location):
+            yield Path(self.location)
+            return
+        import tempfile
+
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            if self.location.startswith("hf://datasets/"):
+                from fineweb_lab.corpus.sources.hub import download_dataset_file
+
+                yield download_dataset_file(self.location, Path(folder))
+            else:
+                download(self.location, Path(folder) / "download")
+                yield Path(folder) / "download"
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and not path.startswith("file://")
+
+
+def file_type(name: str) -> tuple[Format, str] | None:
+    """Return the format and the compression suffix that a file's name declares."""
+    name = without_credentials(name).lower()
+    compression = compression_of(name)
+    found = FORMATS.get(Path(name.removesuffix(compression)).suffix)
+    return (found, compression) if found else None

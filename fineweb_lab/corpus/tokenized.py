@@ -1,0 +1,74 @@
+"""A corpus as token ids: where each kept document's ids lie in the pool."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fineweb_lab.corpus.corpus import Corpus
+from fineweb_lab.corpus.pool import FRAGMENT, Pool
+from fineweb_lab.corpus.selection import Selection
+from fineweb_lab.corpus.tokens import TokenIds
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.store import Meta, Task
+from fineweb_lab.token_index import DOCUMENT, TokenIndex, content_sum
+from fineweb_lab.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class IndexTokens(Task):
+    selection: Selection
+    ids: TokenIds
+    kind = "indexes"
+
+    @property
+    def label(self) -> str:
+        return self.selection.label
+
+    @property
+    def weight(self) -> float:
+        return self.selection.weight
+
+    def compute(self, folder: Path) -> Meta:
+        shard, kept = self.selection.shard, self.selection.kept
+        column = Pool(shard).column(self.ids, kept)
+        documents = np.empty(len(kept), DOCUMENT)
+        documents["id"] = shard.read("id_hash")[0].to_numpy()[kept]
+        documents["content"] = column.numbers("hash", kept)
+        documents["length"] = column.numbers("length", kept)
+        starts = np.cumsum([0, *map(len, column.tables)])
+        documents["file"] = np.searchsorted(starts, column.place[kept], "right") - 1
+        documents["row"] = column.place[kept] - starts[documents["file"]]
+        np.save(folder / "documents.npy", documents)
+        tokens = int(documents["length"].sum())
+        return {"needs": column.names, "tokens": tokens, "content": content_sum(documents)}
+
+
+def index_tasks(corpus: Corpus, tokenizer: Tokenizer) -> list[IndexTokens]:
+    return [
+        IndexTokens(s.store, s, TokenIds(corpus.final_view(s), tokenizer))
+        for s in corpus.selections
+    ]
+
+
+def tokenize(
+    executor: Executor, corpora: Sequence[Corpus], tokenizer: Tokenizer
+) -> list[TokenIndex]:
+    """Return each corpus's masked text as token ids."""
+    tasks = [index_tasks(corpus, tokenizer) for corpus in corpora]
+    executor.run("Tokenizing", (task for group in tasks for task in group))
+    return [token_index(group, tokenizer) for group in tasks]
+
+
+def token_index(tasks: Sequence[IndexTokens], tokenizer: Tokenizer) -> TokenIndex:
+    entries = [task.entry for task in tasks]
+    return TokenIndex(
+        content=sum(entry.meta["content"] for entry in entries) % (1 << 128),
+        tokens=sum(entry.meta["tokens"] for entry in entries),
+        tokenizer=tokenizer,
+        parts=tuple(
+            (f"{e.name}/documents.npy", tuple(f"{name}/{FRAGMENT}" for name in e.meta["needs"]))
+            for e in entries
+        ),
+    )

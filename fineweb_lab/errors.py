@@ -1,0 +1,24 @@
+"""The errors that users see: one message with the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LabError(Exception):
+    """A failure that the user can act on. The command line prints it without a traceback."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> LabError:
+    """Return the error for a name that does not exist, with the nearest one that does."""
+    names = sorted(set(known))
+    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.6)
+    if nearest:
+        return LabError(f"Unknown {what} {name!r}. Did you mean {nearest[0]!r}?")
+    listed = ", ".join(names[:16]) + (", ..." if len(names) > 16 else "")
+    return LabError(f"Unknown {what} {name!r}. Choose from: {listed}.")
+
+
+def first_line(error: BaseException) -> str:
+    """Return enough of a library's exception to quote in a message."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:200].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""From a model to a score for each benchmark item."""

@@ -1,0 +1,105 @@
+"""A suite's items, drawn once and kept in the store."""
+
+import json
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fineweb_lab.errors import LabError, unknown
+from fineweb_lab.evaluation import benchmarks, custom
+from fineweb_lab.evaluation.suite import HELDOUT, CustomTask, Item, Suite
+from fineweb_lab.keys import Asset, library_version
+from fineweb_lab.store import Meta, Store, Task
+
+LIGHTEVAL = "lighteval:"
+"""The prefix that names one of lighteval's own tasks."""
+
+
+@dataclass(frozen=True)
+class Items(Task):
+    tasks: tuple[tuple[str, str], ...]
+    """Each ready-made task, with the version of the library that defines it."""
+    custom: tuple[tuple[str, CustomTask, Asset], ...]
+    heldout: Asset | None
+    max_items: int
+    kind = "suites"
+
+    @classmethod
+    def of(cls, store: Store, suite: Suite) -> "Items":
+        tasks = []
+        for name in sorted(set(suite.tasks) - set(suite.custom)):
+            if name not in benchmarks.BENCHMARKS and not name.startswith(LIGHTEVAL):
+                raise unknown("task", name, [*benchmarks.BENCHMARKS, *suite.custom])
+            library = "lighteval" if name.startswith(LIGHTEVAL) else "ai2-olmo-eval"
+            tasks.append((name, library_version(library)))
+        if HELDOUT in suite.custom:
+            raise LabError(f"The task name {HELDOUT!r} belongs to eval.heldout=. Choose another.")
+        if suite.metric == "heldout_bits_per_byte" and not suite.heldout:
+            raise LabError("eval.metric=heldout_bits_per_byte needs eval.heldout=, a JSONL file.")
+        if suite.metric != "heldout_bits_per_byte" and not tasks and not suite.custom:
+            raise LabError("The suite has no task. Name some with eval.tasks=.")
+        own = [(name, task, _file(store, task.path)) for name, task in sorted(suite.custom.items())]
+        heldout = _file(store, suite.heldout) if suite.heldout else None
+        return cls(store, tuple(tasks), tuple(own), heldout, suite.max_items)
+
+    @cached_property
+    def all(self) -> list[Item]:
+        return [
+            Item(**item) for item in json.loads((self.entry.folder / "items.json").read_bytes())
+        ]
+
+    @cached_property
+    def task_of(self) -> NDArray[np.str_]:
+        return np.array([item.task for item in self.all])
+
+    @cached_property
+    def subtask_of(self) -> NDArray[np.intp]:
+        return np.unique([f"{i.task}/{i.subtask}" for i in self.all], return_inverse=True)[1]
+
+    def weights(self, chosen: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Weigh some items as FineWeb does: subtasks alike within a task, then tasks alike."""
+        items = [item for item, wanted in zip(self.all, chosen, strict=True) if wanted]
+        sizes = Counter((item.task, item.subtask) for item in items)
+        subtasks = Counter(task for task, _ in sizes)
+        weights = np.zeros(len(chosen))
+        weights[chosen] = [
+            1 / (len(subtasks) * subtasks[i.task] * sizes[i.task, i.subtask]) for i in items
+        ]
+        return weights
+
+    def compute(self, folder: Path) -> Meta:
+        items = []
+        for task, subtask, questions in self._subtasks():
+            if not questions:
+                raise LabError(f"The task {task!r} has no items. Add some, or leave it out.")
+            numbered = list(enumerate(questions))
+            random.Random(42).shuffle(numbered)  # lighteval's own draw, as in the paper.
+            items += [Item(task, subtask, str(n), *q) for n, q in numbered[: self.max_items]]
+        (folder / "items.json").write_text(json.dumps([asdict(item) for item in items]))
+        return {"items": len(items)}
+
+    def _subtasks(self) -> Iterator[tuple[str, str, list[benchmarks.Question]]]:
+        for name, _ in self.tasks:
+            if name.startswith(LIGHTEVAL):
+                from fineweb_lab.evaluation.lighteval_tasks import subtasks
+
+                found = subtasks(name.removeprefix(LIGHTEVAL))
+            else:
+                found = benchmarks.subtasks(name)
+            yield from ((name, subtask, questions) for subtask, questions in found)
+        for name, task, file in self.custom:
+            yield name, name, custom.custom_questions(task, file.path)
+        if self.heldout:
+            yield HELDOUT, HELDOUT, custom.heldout_questions(self.heldout.path)
+
+
+def _file(store: Store, path: str) -> Asset:
+    if not Path(path).expanduser().is_file():
+        raise LabError(f"The evaluation file {path} does not exist. Check its path.")
+    return store.asset(Path(path).expanduser())

@@ -1,0 +1,56 @@
+"""A suite: the tasks that models are scored on, and the one metric that decides."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+Metric = Literal["bits_per_byte", "acc_norm", "heldout_bits_per_byte"]
+HELDOUT = "heldout"
+# Below these a difference is too small to act on. FineWeb's weakest line rule gained 0.0015.
+MARGINS = {"bits_per_byte": 0.005, "heldout_bits_per_byte": 0.005, "acc_norm": 0.001}
+
+
+@dataclass(frozen=True)
+class CustomTask:
+    """A task in a JSONL file."""
+
+    path: str = field(compare=False)  # In keys by its content.
+    context: str = "{question}"
+    """A template over each line's fields."""
+    choices: str | None = "choices"
+    """The field with the list of choices. Null if `answer` is the right text itself."""
+    answer: str = "answer"
+    """The field with the right choice: its index from 0, or its text."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    metric: Metric
+    tasks: tuple[str, ...]
+    max_items: PositiveInt
+    """Per subtask."""
+    custom: dict[str, CustomTask] = field(default_factory=dict)
+    heldout: str | None = None
+    margin: PositiveFloat | None = None
+
+    @property
+    def equivalence_margin(self) -> float:
+        return self.margin or MARGINS[self.metric]
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.metric == "acc_norm"
+
+
+@dataclass(frozen=True)
+class Item:
+    task: str
+    subtask: str
+    id: str
+    context: str
+    choices: list[str]
+    gold: int
+    text: str
+    """The item's own words, without the prompt around them: what contamination would copy."""

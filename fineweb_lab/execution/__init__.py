@@ -1,0 +1,1 @@
+"""Running lists of tasks, with progress, on the machines at hand."""

@@ -1,0 +1,98 @@
+"""Progress: tasks report it into a file, and the command draws it."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+LOG_INTERVAL_SECONDS = 20
+
+
+@dataclass
+class Meter:
+    """The work that one worker has done in a stage, in units of task weight."""
+
+    path: Path
+    finished: float = 0
+    current_weight: float = 0
+    written_at: float = 0
+
+    def write(self, fraction: float) -> None:
+        if time.monotonic() - self.written_at > 0.2:
+            self.path.write_text(str(self.finished + fraction * self.current_weight))
+            self.written_at = time.monotonic()
+
+
+_meters: list[Meter] = []
+
+
+@contextmanager
+def metered(path: Path) -> Iterator[Meter]:
+    """Send this process's reports to `path`."""
+    _meters.append(Meter(path))
+    try:
+        yield _meters[-1]
+    finally:
+        _meters.pop()
+
+
+def report(fraction: float) -> None:
+    """Say how much of the running task is done. Cheap enough for an inner loop."""
+    if _meters:
+        _meters[-1].write(fraction)
+
+
+def work_done(folder: Path) -> float:
+    done = 0.0
+    for path in folder.glob("*.progress"):
+        with suppress(ValueError):  # Caught between truncation and writing.
+            done += float(path.read_text())
+    return done
+
+
+@contextmanager
+def display(title: str) -> Iterator[Callable[[float], None]]:
+    """Show a stage's progress: a bar on a terminal, an occasional line in a log."""
+    started = time.monotonic()
+    with (_bar if sys.stderr.isatty() else _lines)(title) as update:
+        yield update
+    print(f"{title}: {time.monotonic() - started:.1f} s", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Callable[[float], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=24),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        "left",
+        progress.TimeRemainingColumn(),
+    )
+    console = Console(stderr=True)
+    with progress.Progress(
+        *columns, console=console, transient=True, speed_estimate_period=600
+    ) as bar:
+        row = bar.add_task(title, total=1)
+        yield lambda fraction: bar.update(row, completed=fraction)
+
+
+@contextmanager
+def _lines(title: str) -> Iterator[Callable[[float], None]]:
+    started = printed = time.monotonic()
+
+    def update(fraction: float) -> None:
+        nonlocal printed
+        now = time.monotonic()
+        if fraction > 0 and now - printed > max(LOG_INTERVAL_SECONDS, (now - started) / 10):
+            left = timedelta(seconds=round((now - started) * (1 - fraction) / fraction))
+            print(f"{title}: {fraction:.0%}, about {left} left", file=sys.stderr, flush=True)
+            printed = now
+
+    yield update

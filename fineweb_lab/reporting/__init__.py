@@ -1,0 +1,1 @@
+"""Results for people: the terminal, HTML, dataset cards and W&B."""

@@ -1,0 +1,233 @@
+"""The store: a folder of immutable entries, each under the key of what determines it."""
+
+import json
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from fineweb_lab.errors import LabError
+from fineweb_lab.keys import Asset, Keyed, digest, file_digest
+
+FORMAT = 1
+MANIFEST = "entry.json"
+LEASE_SECONDS = 60
+"""How long a silent holder on another host keeps its claim. A dead local one loses it at once."""
+
+Meta = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A finished, verified entry."""
+
+    name: str
+    folder: Path
+    meta: Meta
+
+
+class BusyError(Exception):
+    """Another process holds the lease."""
+
+
+class NotStoredError(Exception):
+    """A read-only store was asked for something that would have to be computed."""
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+    read_only: bool = False
+
+    @classmethod
+    def open(cls, root: Path | str, read_only: bool = False) -> "Store":
+        """Open the store at `root`, creating it if need be."""
+        root = Path(root).expanduser().absolute()
+        marker = root / "store.json"
+        if read_only and not marker.exists():
+            return cls(root, read_only)
+        try:
+            if not marker.exists():
+                write_atomically(marker, json.dumps({"format": FORMAT}))
+            found = int(json.loads(marker.read_text())["format"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise LabError(
+                f"Cannot use {root} as the store ({error}). Choose another folder with workdir=."
+            ) from error
+        if found > FORMAT:
+            raise LabError(
+                f"The store at {root} has format {found}, and this version reads up to {FORMAT}. "
+                "Upgrade fineweb_lab, or choose another folder with workdir=."
+            )
+        return cls(root, read_only)
+
+    def get(self, name: str) -> Entry | None:
+        """Return an entry if it is whole, along with every entry that it points into."""
+        folder = os.path.join(self.root, name)
+        try:
+            with open(os.path.join(folder, MANIFEST), "rb") as file:
+                manifest = json.load(file)
+            files, meta = manifest["files"], manifest["meta"]
+            whole = all(_intact(os.path.join(folder, f), *known) for f, known in files.items())
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            return None
+        if whole and all(self.get(needed) for needed in meta.get("needs", ())):
+            return Entry(name, Path(folder), meta)
+        return None
+
+    def children(self, name: str) -> list[Entry]:
+        """Return the whole entries directly under `name`, in a fixed order."""
+        try:
+            names = sorted(os.listdir(os.path.join(self.root, name)))
+        except FileNotFoundError:
+            return []
+        return [entry for child in names if (entry := self.get(f"{name}/{child}"))]
+
+    def put(self, name: str, fill: Callable[[Path], Meta]) -> Entry:
+        """Create an entry, whole or not at all, from what `fill` writes into an empty folder.
+
+        `fill` returns the entry's metadata. Its field `needs` names other entries without which
+        this one is useless.
+        """
+        draft = self.root / "drafts" / f"{_flat(name)}.{uuid.uuid4().hex[:8]}"
+        draft.mkdir(parents=True)
+        try:
+            meta = fill(draft)
+            files = {
+                str(path.relative_to(draft)): _describe(path)
+                for path in draft.rglob("*")
+                if path.is_file()
+            }
+            (draft / MANIFEST).write_text(json.dumps({"meta": meta, "files": files}))
+            # A holder whose lease expired may have finished meanwhile; its entry is as good.
+            if self.get(name) is None:
+                target = self.root / name
+                shutil.rmtree(target, ignore_errors=True)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        entry = self.get(name)
+        if entry is None:
+            raise LabError(f"{self.root / name} changed as it was written. Run the command again.")
+        return entry
+
+    @contextmanager
+    def lease(self, name: str, wait: bool = True) -> Iterator[None]:
+        """Hold the claim on `name`, or raise `BusyError` if it is taken and `wait` is false."""
+        if self.read_only:
+            raise NotStoredError(name)
+        import filelock
+
+        path = self.root / "leases" / _flat(name)
+        abandoned = path.exists()
+        lease = filelock.SoftFileLease(path, lease_duration=LEASE_SECONDS)
+        try:
+            lease.acquire(timeout=-1 if wait else 0, poll_interval=0.02)
+        except filelock.Timeout:
+            raise BusyError(name) from None
+        try:
+            if abandoned:
+                for draft in (self.root / "drafts").glob(f"{_flat(name)}.*"):
+                    shutil.rmtree(draft, ignore_errors=True)
+            yield
+        finally:
+            lease.release()
+
+    def asset(self, path: Path | str) -> Asset:
+        """Identify a local file by its content, which is hashed once per state of the file."""
+        path = Path(path).absolute()
+        stat = path.stat()
+        state = digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        note = self.root / "hashes" / state
+        with suppress(FileNotFoundError):
+            if len(known := note.read_text()) == len(state):
+                return Asset(known, path)
+        if self.read_only and stat.st_size > 1 << 26:
+            raise NotStoredError(str(path))
+        # File times are coarse: a file touched just now could change again under the same ones.
+        settled = time.time() - stat.st_ctime > 2
+        content = file_digest(path)
+        if settled and not self.read_only:
+            write_atomically(note, content)
+        return Asset(content, path)
+
+
+@dataclass(frozen=True)
+class Task(Keyed):
+    """One entry's worth of work. Tasks can be pickled, and talk only through the store."""
+
+    store: Store = field(compare=False, repr=False)
+    kind: ClassVar[str]
+
+    def compute(self, folder: Path) -> Meta:
+        """Write the entry's files into `folder` and return its metadata."""
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        """What to call the task in a message."""
+        return self.name
+
+    @property
+    def weight(self) -> float:
+        """The task's cost beside others of its kind, for progress estimates."""
+        return 1
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}/{self.key}"
+
+    def find(self) -> Entry | None:
+        """Return the entry if it is already there."""
+        if "entry" not in self.__dict__ and (found := self.store.get(self.name)):
+            self.__dict__["entry"] = found
+        return self.__dict__.get("entry")
+
+    def ensure(self, wait: bool = True) -> bool:
+        """Compute the entry unless it is there. Return whether this call computed it."""
+        if self.find():
+            return False
+        with self.store.lease(self.name, wait):
+            if self.find():
+                return False
+            self.__dict__["entry"] = self.store.put(self.name, self.compute)
+            return True
+
+    @cached_property
+    def entry(self) -> Entry:
+        """The task's result, computed in this process if it is missing or damaged."""
+        self.ensure()
+        entry: Entry = self.__dict__["entry"]
+        return entry
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace a file so that readers see the old text or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _flat(name: str) -> str:
+    return name.replace("/", "-")
+
+
+def _describe(path: Path) -> tuple[int, int, str]:
+    stat = path.stat()
+    return stat.st_size, stat.st_mtime_ns, file_digest(path)
+
+
+def _intact(path: str, size: int, mtime_ns: int, checksum: str) -> bool:
+    stat = os.stat(path)
+    return stat.st_size == size and (stat.st_mtime_ns == mtime_ns or file_digest(path) == checksum)

@@ -1,0 +1,70 @@
+"""A trained model as a Hugging Face Llama checkpoint, with its tokenizer."""
+
+import json
+import shutil
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from fineweb_lab.tokenizer import Tokenizer
+from fineweb_lab.training.model import NORM_EPSILON, ROPE_THETA, Llama
+
+_BLOCK_NAMES = {
+    "attention_norm": "input_layernorm",
+    "attention_out": "self_attn.o_proj",
+    "mlp_norm": "post_attention_layernorm",
+    "gate": "mlp.gate_proj",
+    "up": "mlp.up_proj",
+    "mlp_out": "mlp.down_proj",
+}
+
+
+def export_model(model: Llama, tokenizer: Tokenizer, sequence: int, folder: Path) -> None:
+    shape = model.shape
+    folder.mkdir(parents=True, exist_ok=True)
+    weights = {name: w.detach().to("cpu", copy=True) for name, w in _renamed(model).items()}
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    config = {
+        "architectures": ["LlamaForCausalLM"],
+        "model_type": "llama",
+        "num_hidden_layers": shape.layers,
+        "hidden_size": shape.width,
+        "intermediate_size": shape.feed_forward,
+        "num_attention_heads": shape.heads,
+        "num_key_value_heads": shape.kv_heads,
+        "vocab_size": shape.vocabulary,
+        "max_position_embeddings": sequence,
+        "rms_norm_eps": NORM_EPSILON,
+        "rope_theta": ROPE_THETA,
+        "tie_word_embeddings": True,
+        "bos_token_id": tokenizer.end,
+        "eos_token_id": tokenizer.end,
+        "dtype": str(model.embedding.weight.dtype).removeprefix("torch."),
+    }
+    end = tokenizer.entry.meta["end_token"]
+    tokenizer_config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "bos_token": end,
+        "eos_token": end,
+        "model_max_length": sequence,
+    }
+    (folder / "config.json").write_text(json.dumps(config, indent=2))
+    (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer_config, indent=2))
+    shutil.copyfile(tokenizer.path, folder / "tokenizer.json")
+
+
+def _renamed(model: Llama) -> dict[str, torch.Tensor]:
+    shape, ours = model.shape, model.state_dict()
+    theirs = {
+        "model.embed_tokens.weight": ours["embedding.weight"],
+        "model.norm.weight": ours["norm.weight"],
+    }
+    sizes = [heads * shape.head_size for heads in (shape.heads, shape.kv_heads, shape.kv_heads)]
+    for layer in range(shape.layers):
+        source, target = f"blocks.{layer}", f"model.layers.{layer}"
+        for name, renamed in _BLOCK_NAMES.items():
+            theirs[f"{target}.{renamed}.weight"] = ours[f"{source}.{name}.weight"]
+        for name, part in zip("qkv", ours[f"{source}.qkv.weight"].split(sizes), strict=True):
+            theirs[f"{target}.self_attn.{name}_proj.weight"] = part
+    return theirs

@@ -1,0 +1,71 @@
+"""A run's settings in nanotron's own format."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import yaml
+
+if TYPE_CHECKING:
+    from fineweb_lab.training.run import Run
+
+
+def write_config(run: "Run", checkpoints: Path, rank: int) -> Path:
+    """Write the YAML file that the trainer wants, and return its path."""
+    scale, shape, optimizer, layout = run.scale, run.scale.model, run.scale.optimizer, run.layout
+    # nanotron's own pointer to the latest checkpoint can be left half written.
+    whole = [marker.parent for marker in checkpoints.glob("*/curve.json")]
+    resume = max(whole, key=lambda folder: int(folder.name), default=None)
+    config = {
+        "general": {"project": "fineweb_lab", "run": run.key, "seed": run.order.seed},
+        "parallelism": {"dp": layout.processes, "pp": 1, "tp": 1, "pp_engine": "1f1b"},
+        "model": {
+            "model_config": {
+                "is_llama_config": True,
+                "num_hidden_layers": shape.layers,
+                "hidden_size": shape.width,
+                "intermediate_size": shape.feed_forward,
+                "num_attention_heads": shape.heads,
+                "num_key_value_heads": shape.kv_heads,
+                "vocab_size": shape.vocabulary,
+                "max_position_embeddings": scale.sequence,
+                "tie_word_embeddings": True,
+            },
+            "init_method": {"std": shape.init_std},
+            "dtype": "bfloat16" if run.numerics.precision == "bf16" else "float32",
+        },
+        "tokenizer": {"tokenizer_name_or_path": scale.tokenizer.name},
+        "checkpoints": {
+            "checkpoints_path": str(checkpoints),
+            "checkpoint_interval": scale.steps + 1,  # The trainer saves by the clock instead.
+            "resume_checkpoint_path": resume and str(resume),
+            "checkpoints_path_is_shared_file_system": True,
+        },
+        "logging": {"log_level": "info", "log_level_replica": "warning"},
+        "tokens": {
+            "sequence_length": scale.sequence,
+            "train_steps": scale.steps,
+            "micro_batch_size": layout.micro_batch,
+            "batch_accumulation_per_replica": scale.batch
+            // (layout.micro_batch * layout.processes),
+        },
+        "optimizer": {
+            "zero_stage": 0,
+            "weight_decay": optimizer.weight_decay,
+            "clip_grad": optimizer.clip,
+            "accumulate_grad_in_fp32": run.numerics.fp32_accumulation,
+            "adam_eps": 1e-8,
+            "adam_beta1": optimizer.beta1,
+            "adam_beta2": optimizer.beta2,
+            "torch_adam_is_fused": True,
+            "learning_rate_scheduler": {
+                "learning_rate": optimizer.learning_rate,
+                "lr_warmup_steps": optimizer.warmup_steps,
+                "lr_warmup_style": "linear",
+                "lr_decay_style": optimizer.decay,
+                "min_decay_lr": optimizer.final_learning_rate,
+            },
+        },
+    }
+    path = run.work_folder / f"nanotron-{rank}.yaml"
+    path.write_text(yaml.safe_dump(config))
+    return path

@@ -1,0 +1,105 @@
+"""nanotron 0.4 on today's torch, on a GPU or a CPU. Import nanotron through this module."""
+
+import sys
+from functools import partial
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import torch
+
+
+def _placeholder(name: str, *classes: str) -> None:
+    module = sys.modules[name] = ModuleType(name)
+    for class_name in classes:
+        setattr(module, class_name, type(class_name, (), {}))
+
+
+def _import_trainer() -> ModuleType:
+    # nanotron.logging and nanotron.config.config import one another, and only for annotations.
+    _placeholder("nanotron.config")
+    _placeholder("nanotron.config.config", "LoggingArgs")
+    import nanotron.logging
+
+    del sys.modules["nanotron.config"], sys.modules["nanotron.config.config"]
+    # Its own models need flash-attn compiled. Ours is passed as `model_class` instead.
+    _placeholder("nanotron.models.llama", "LlamaForTraining", "RotaryEmbedding")
+    _placeholder("nanotron.models.starcoder2", "Starcoder2ForTraining")
+    # Its data loader imports datasets and transformers, seconds of work, for a loader we replace.
+    _placeholder("nanotron.dataloader", "sanity_check_dataloader")
+    import nanotron.trainer
+
+    return nanotron.trainer  # type: ignore[no-any-return]
+
+
+trainer: Any = _import_trainer()
+
+from nanotron import config, distributed, random  # noqa: E402
+from nanotron.models import NanotronModel  # noqa: E402
+from nanotron.optim import gradient_accumulator  # noqa: E402
+from nanotron.parallel import context  # noqa: E402
+from nanotron.parallel.parameters import NanotronParameter  # noqa: E402
+from nanotron.serialize import optimizer as saved_optimizer  # noqa: E402
+
+__all__ = ["NanotronModel", "NanotronParameter", "config", "distributed", "trainer", "use_device"]
+
+# It would start a W&B run of its own whenever wandb can be imported.
+trainer.wandb = None
+# This would move each batch to "cuda", wherever the model is.
+trainer.sanity_check_dataloader = lambda dataloader, **_: dataloader
+trainer.log_memory = lambda logger: None
+# The checks on saving and loading broadcast every tensor through CUDA.
+trainer.save = partial(trainer.save, sanity_checks=False)
+saved_optimizer.check_optim_state_in_sync = lambda *_: None
+# It assigns to weights in place, which autograd refuses.
+trainer.load_weights = torch.no_grad()(trainer.load_weights)
+# It takes the device from LOCAL_RANK, so runs side by side would all land on GPU 0.
+context.ParallelContext.set_device = lambda self: None
+
+_sync_gradients = trainer.sync_gradients_across_dp
+
+
+def _sync_unless_alone(dp_pg: Any, **arguments: Any) -> None:
+    """Upstream reduces every gradient separately, even in a group of one."""
+    if dp_pg.size() > 1:
+        _sync_gradients(dp_pg=dp_pg, **arguments)
+
+
+trainer.sync_gradients_across_dp = _sync_unless_alone
+
+
+class _TorchOn:
+    """torch, for modules that name "cuda" as the device of the tensors that they make."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = lambda _: device
+        for name in ("tensor", "empty", "zeros"):
+            setattr(self, name, partial(_make, getattr(torch, name), device))
+        if device.type == "cpu":
+            calls = ("memory_allocated", "max_memory_allocated", "max_memory_reserved")
+            calls += ("empty_cache", "synchronize", "is_available")  # type: ignore[assignment]
+            self.cuda = SimpleNamespace(**dict.fromkeys(calls, lambda: 0))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch, name)
+
+
+def _make(constructor: Any, device: torch.device, *arguments: Any, **options: Any) -> Any:
+    return constructor(*arguments, **options | {"device": device})
+
+
+def use_device(device: torch.device) -> None:
+    """Point nanotron at a device. It knows only CUDA, and builds only its own pipeline blocks."""
+
+    def build_model(model_builder: Any, dtype: torch.dtype, **_: Any) -> Any:
+        with torch.device("meta"):
+            model = model_builder().to(dtype)
+        model.to_empty(device=device)
+        for module in model.modules():
+            for name, weight in module.named_parameters(recurse=False):
+                setattr(module, name, NanotronParameter(weight))
+        model.input_pp_rank = model.output_pp_rank = 0
+        return model
+
+    trainer.build_model = build_model
+    for module in (trainer, random, gradient_accumulator):
+        module.torch = _TorchOn(device)

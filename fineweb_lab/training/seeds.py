@@ -1,0 +1,14 @@
+"""Where in the corpus each seed starts to read."""
+
+from collections.abc import Sequence
+
+
+def rotation(seed: int) -> int:
+    """Return 0, 1/2, 1/4, 3/4, ... of 2^64, so that seeds start far apart."""
+    return int(f"{seed:064b}"[::-1], 2)
+
+
+def closest_rotation(seeds: Sequence[int]) -> float:
+    """Return the share of the corpus that a seed can read before it meets another's text."""
+    starts = sorted(rotation(seed) / 2**64 for seed in seeds)
+    return min(b - a for a, b in zip(starts, [*starts[1:], starts[0] + 1], strict=True))

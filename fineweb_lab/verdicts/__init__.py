@@ -1,0 +1,1 @@
+"""Statistics on arrays. Nothing here reads or writes a file."""

@@ -1,0 +1,2 @@
+# The text as extracted: no rule, no deduplication, no masking.
+rules: {}
