@@ -6,7 +6,8 @@ import re
 import sys
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import hydra
@@ -39,7 +40,7 @@ _TEXT_KEY = re.compile(
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     warnings.filterwarnings("ignore", message="SOCKS support")
-    try:
+    with _exiting_on_errors():
         if {"--help", "-h"} & set(arguments):
             print(usage())
             return
@@ -47,10 +48,30 @@ def main(arguments: Sequence[str] | None = None) -> None:
         library.register()
         # Let errors through, to be explained here instead of printed by Hydra with a trace.
         os.environ["HYDRA_FULL_ERROR"] = "1"
-        try:
+        with _explained(overrides):
             _job()
-        except (HydraException, OmegaConfBaseException) as error:
-            raise _explain(error, overrides) from None
+
+
+@hydra.main(config_path="conf", config_name="config")
+def _job(config: DictConfig) -> None:
+    runtime = HydraConfig.get()
+    is_one_of_many = runtime.mode == RunMode.MULTIRUN
+    if is_one_of_many:
+        config.out = os.path.join(config.out, str(runtime.job.num))
+    # Among many jobs, Hydra lets the others finish and then names the one that failed.
+    with nullcontext() if is_one_of_many else _exiting_on_errors():
+        with _explained([]):
+            settings = _settings(config)
+        if settings.command not in COMMANDS:
+            raise unknown("command", settings.command, COMMANDS)
+        # Each command loads only the libraries that it needs.
+        importlib.import_module(f"fineweb_lab.commands.{settings.command}").run(settings)
+
+
+@contextmanager
+def _exiting_on_errors() -> Iterator[None]:
+    try:
+        yield
     except LabError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
@@ -60,26 +81,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-@hydra.main(config_path="conf", config_name="config")
-def _job(config: DictConfig) -> None:
-    runtime = HydraConfig.get()
-    if runtime.mode == RunMode.MULTIRUN:
-        config.out = os.path.join(config.out, str(runtime.job.num))
-    settings = _settings(config)
-    if settings.command not in COMMANDS:
-        raise unknown("command", settings.command, COMMANDS)
-    # Each command loads only the libraries that it needs.
-    importlib.import_module(f"fineweb_lab.commands.{settings.command}").run(settings)
+@contextmanager
+def _explained(overrides: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise _explain(error, overrides) from None
 
 
 def compose(*arguments: str) -> "Settings":
     """Return the settings that a command line would give."""
     overrides = rewrite(arguments)
     library.register()
-    try:
+    with _explained(overrides):
         return _settings(_compose(overrides))
-    except (HydraException, OmegaConfBaseException) as error:
-        raise _explain(error, overrides) from None
 
 
 def rewrite(arguments: Sequence[str]) -> list[str]:

@@ -84,7 +84,8 @@ def with_placebo(arms: list[Arm], settings: Settings) -> list[Arm]:
     baseline = arms[0]
     if not has_placebo(settings):
         return arms
-    fewest = min(arm.tokens for arm in arms)
+    share = min(arm.corpus.funnel.tokens_out for arm in arms) / baseline.corpus.funnel.tokens_out
+    fewest = max(round(share * baseline.tokens), -(-settings.scale.tokens // settings.max_epochs))
     thinned = fewest if fewest < baseline.tokens else None
     return [*arms, replace(baseline, name=PLACEBO, placebo_tokens=thinned)]
 

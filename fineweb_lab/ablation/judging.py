@@ -31,7 +31,7 @@ def judge(trials: Sequence[Sequence[Trial]], suite: Suite, looks: int = 0) -> li
         if group is not trials[0]:
             twin = first_with[arm.identity][0].arm
             found = comparisons.get(twin.name)
-            result = replace(result, verdict="inconclusive", **vars(found) if found else {})
+            result = replace(result, **vars(found) if found else {"verdict": "inconclusive"})
             result = replace(result, same_as=None if twin is arm else twin.name)
         results.append(result)
     return results

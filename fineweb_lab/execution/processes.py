@@ -16,7 +16,11 @@ WORKER_ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
     "PYTHONHASHSEED": "0",
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # The others keep what they free.
+    # glibc would hand each training step's tensors back to the kernel, and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "LOGURU_DIAGNOSE": "NO",  # Or datatrove's logs would show variables, credentials included.
 }
 
 
@@ -28,12 +32,15 @@ def available_cores() -> int:
 
 def new_pool(size: int, idle_seconds: float | None = None) -> Any:
     """Return a `concurrent.futures` executor whose processes start on first use."""
+    from multiprocessing import resource_tracker as standard_tracker
+
     import loky
     from loky.backend import resource_tracker
 
-    # The tracker frees the semaphores of workers that we end, and would warn as it does so.
+    # The trackers free the semaphores of workers that we end, and would warn as they do.
     options, sys.warnoptions[:] = sys.warnoptions[:], ["ignore"]
     resource_tracker.ensure_running()
+    standard_tracker.ensure_running()
     sys.warnoptions[:] = options
     return loky.ProcessPoolExecutor(
         size,

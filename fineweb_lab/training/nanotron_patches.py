@@ -50,8 +50,9 @@ trainer.log_memory = lambda logger: None
 # The checks on saving and loading broadcast every tensor through CUDA.
 trainer.save = partial(trainer.save, sanity_checks=False)
 saved_optimizer.check_optim_state_in_sync = lambda *_: None
-# It assigns to weights in place, which autograd refuses.
-trainer.load_weights = torch.no_grad()(trainer.load_weights)
+# Loading and averaging weights write to them in place, which autograd refuses.
+_Trainer = trainer.DistributedTrainer
+_Trainer._load_model_checkpoint = torch.no_grad()(_Trainer._load_model_checkpoint)
 # It takes the device from LOCAL_RANK, so runs side by side would all land on GPU 0.
 context.ParallelContext.set_device = lambda self: None
 
@@ -83,7 +84,7 @@ class _TorchOn:
         return getattr(torch, name)
 
 
-def _make(constructor: Any, device: torch.device, *arguments: Any, **options: Any) -> Any:
+def _make(constructor: Any, device: torch.device, /, *arguments: Any, **options: Any) -> Any:
     return constructor(*arguments, **options | {"device": device})
 
 
