@@ -173,6 +173,11 @@ def _explain(error: Exception, overrides: Sequence[str]) -> LabError:
             f"Cannot parse {error.override!r}. Write key=value, a list as key=[a,b], "
             "and put text with other symbols in quotes."
         )
+    if found := re.search(r"Ambiguous value for argument '([^']+)'", str(error)):
+        return LabError(
+            f"{found[1]} has a comma. Write a decimal with a point and a list as [a,b], "
+            "or add -m to run one job per value."
+        )
     if found := re.search(r"Could not override '([^']+)'", str(error)):
         choices = [o for o in overrides if o.partition("=")[0] in GROUPS and "," not in o]
         tree: Any = OmegaConf.to_container(_compose(choices))

@@ -84,4 +84,4 @@ def register() -> None:
                 package = group if group == "recipe" else "_global_"
             except LabError as error:
                 tree, package = {BROKEN: str(error).replace("${", r"\${")}, "_global_"
-            store.store(name=name, node=tree, group=group, package=package)
+            store.store(name=name, node=tree, group=group, package=package, replace=True)

@@ -197,7 +197,8 @@ def _schema(corpus: Corpus) -> pa.Schema:
             if column.name.startswith(EXTRA):
                 seen.setdefault(column.name.removeprefix(EXTRA), set()).add(column.type)
     types = dict(FINEWEB_COLUMNS)
-    for name in seen.keys() - types.keys():
+    seen.setdefault("language_score", set()).add(pa.float64())  # The input's own may be text.
+    for name in seen.keys() - (types.keys() - {"language_score"}):
         schemas = [pa.schema({name: kind}) for kind in sorted(seen[name], key=str)]
         try:
             types[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]

@@ -101,7 +101,11 @@ def _read(executor: Executor, corpora: list[Corpus], listed: list[SourceFile], c
     unread = sum(not ReadFile.of(store, source, file, 1).find() for file in drawn)
     readers = min(max(unread, 1), math.ceil(executor.workers / EXTRACTORS_PER_READER))
     tasks = [ReadFile.of(store, source, file, executor.workers // readers) for file in drawn]
-    executor.run("Extracting" if has_pages else "Reading", tasks, readers if has_pages else None)
+    largest_first = sorted(tasks, key=lambda task: -task.weight)
+    if has_pages:
+        executor.run("Extracting", largest_first, readers)
+    else:
+        executor.run("Reading", largest_first)
     lists = [getattr(s.measure, "blocklist", None) for c in corpora for s, *_ in c.rules.conditions]
     executor.run("Indexing blocklists", (task for task in lists if isinstance(task, Task)))
     for corpus in corpora:

@@ -43,7 +43,6 @@ class Executor:
         started = time.monotonic()
         logs = self.store.root / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         logs.mkdir(parents=True)
-        missing.sort(key=lambda task: -task.weight)
         try:
             computed = self._dispatch(
                 stage, missing, min(len(missing), at_once or self.workers), logs

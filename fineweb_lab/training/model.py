@@ -4,13 +4,14 @@ Shapes: b is the batch, s the sequence, h the heads and d their size.
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 import xxhash
 from torch import nn
 from torch.nn import functional
 
-from fineweb_lab.training.loss import ChunkedCrossEntropy
+from fineweb_lab.training import loss
 from fineweb_lab.training.scale import Shape
 
 NORM_EPSILON = 1e-5
@@ -55,6 +56,7 @@ class Llama(nn.Module):
         self.embedding = nn.Embedding(shape.vocabulary, shape.width)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.norm = nn.RMSNorm(shape.width, NORM_EPSILON)
+        self._chunk_loss: Callable[..., object] = loss.in_place
         # Not buffers, which would be cast to bf16 and lose the later positions.
         self._rotary: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
@@ -82,15 +84,15 @@ class Llama(nn.Module):
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         """Return the mean loss of predicting each token from those before it in its sequence."""
         hidden = self.hidden(ids)[:, :-1].flatten(0, 1)
-        loss: torch.Tensor = ChunkedCrossEntropy.apply(  # type: ignore[no-untyped-call]
-            hidden, self.embedding.weight, ids[:, 1:].flatten()
+        mean: torch.Tensor = loss.ChunkedCrossEntropy.apply(  # type: ignore[no-untyped-call]
+            hidden, self.embedding.weight, ids[:, 1:].flatten(), self._chunk_loss
         )
-        return loss
+        return mean
 
     def compile_blocks(self) -> None:
         for block in self.blocks:
             block.compile()
-        ChunkedCrossEntropy.compile()
+        self._chunk_loss = torch.compile(loss.fusable)
 
     def _rotary_tables(
         self, length: int, device: torch.device

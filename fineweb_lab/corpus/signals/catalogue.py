@@ -11,7 +11,7 @@ from fineweb_lab.corpus.pool import Measure, Pool, Rows, View
 from fineweb_lab.corpus.recipe import Recipe
 from fineweb_lab.corpus.signals.c4 import NO_EDITS, C4Statistics, EditLines
 from fineweb_lab.corpus.signals.gopher import LineRepetition, WordStatistics
-from fineweb_lab.corpus.signals.language import LanguageId, language_model
+from fineweb_lab.corpus.signals.language import LanguageId, check_languages, language_model
 from fineweb_lab.corpus.signals.lines import LineStatistics, ListRatio
 from fineweb_lab.corpus.signals.urls import Blocklist, OwnBlocklist, UrlStatistics
 from fineweb_lab.errors import LabError, unknown
@@ -68,7 +68,9 @@ def find_signal(store: Store, recipe: Recipe, name: str, language_choice: str) -
     """Return a signal, with whatever model or list it needs located but not yet loaded."""
     languages = word_languages(recipe)
     if name == "language_score":
-        identify = LanguageId((), language_model(store, language_choice), recipe.language.newline)
+        model = language_model(store, language_choice)
+        check_languages(model, recipe.language.keep or ())
+        identify = LanguageId((), model, recipe.language.newline)
         return LanguageScore(identify, name, recipe.language.keep)
     if name in OwnBlocklist.SIGNALS:
         return Signal(OwnBlocklist((), _own_blocklist(store, recipe)), name)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fineweb_lab.corpus.pool import Measure
 from fineweb_lab.downloads import download
-from fineweb_lab.errors import LabError, first_line
+from fineweb_lab.errors import LabError, first_line, unknown
 from fineweb_lab.keys import Asset
 from fineweb_lab.store import Meta, Store, Task
 
@@ -62,6 +62,15 @@ def language_model(store: Store, choice: str) -> Asset:
             "or the path of a fastText model."
         )
     return store.asset(Path(choice).expanduser())
+
+
+def check_languages(model: Asset, keep: tuple[str, ...]) -> None:
+    """Refuse a label that the model never gives, which would silently drop every document."""
+    labels, _ = _load(model).predict("", k=-1, threshold=-1)
+    known = [label.removeprefix("__label__") for label in labels]
+    for language in keep:
+        if language not in known:
+            raise unknown("language", language, known)
 
 
 @lru_cache(maxsize=1)

@@ -18,10 +18,10 @@ from fineweb_lab.store import Meta, Task
 
 SNAPSHOTS = {"SAMPLE-2023": "2023-06-01T00:00:00Z", "SAMPLE-2024": "2024-06-01T00:00:00Z"}
 FILES_PER_SNAPSHOT = 2
-YEARS = range(1880, 2001)
+YEARS = range(1890, 2017)
 PAGE_CHARACTERS = 3000
-JUNK_PAGES = {"keywords": 620, "short-lines": 620, "repeated-lines": 420}
-"""These pass every rule but FineWeb's three, and hold about two fifths of what the others keep."""
+JUNK_PAGES = {"keywords": 900, "short-lines": 900, "repeated-lines": 600}
+"""These pass every rule but FineWeb's three, and hold most of the tokens that the others keep."""
 PAGES_PER_FAULT = 12
 
 _TEMPLATE = """<!DOCTYPE html>

@@ -29,29 +29,29 @@ _LANGUAGES = (
 
 
 def _item(rng: Random) -> str:
-    return f"{rng.choice(_QUALITIES)} {rng.choice(_GOODS)}"
+    return f"{rng.choice(_QUALITIES)} {rng.choice(_GOODS)}".upper()
 
 
 def _offer(rng: Random) -> str:
-    return f"{rng.choice(_QUALITIES)} {_item(rng)} {rng.choice(_OFFERS)}"
+    return f"{rng.choice(_QUALITIES).upper()} {_item(rng)} {rng.choice(_OFFERS).lower()}"
 
 
 def keywords(rng: Random) -> list[str]:
     """Long lines that end in no punctuation."""
-    return [f"{_offer(rng)} for {_item(rng)}" for _ in range(rng.randint(28, 40))]
+    return [f"{_offer(rng)} for {_item(rng)}" for _ in range(rng.randint(40, 56))]
 
 
 def short_lines(rng: Random) -> list[str]:
     """Punctuated lines of at most 30 characters, none twice."""
     joins = ("the", "all of the", "and try", "your", "with our")
-    lines = (f"{rng.choice(_ACTIONS)} {rng.choice(joins)} {_item(rng)}." for _ in range(110))
+    lines = (f"{rng.choice(_ACTIONS)} {rng.choice(joins)} {_item(rng)}." for _ in range(170))
     return list(dict.fromkeys(line for line in lines if len(line) <= 30))
 
 
 def repeated_lines(rng: Random) -> list[str]:
     """Offers between badges, which have too few words for the n-gram rules to notice."""
     lines = []
-    for number in range(rng.randint(34, 44)):
+    for number in range(rng.randint(44, 56)):
         lines.append(f"{_offer(rng)} for {_item(rng)}{rng.choice('.!')}")
         if number % 3 == 0:
             lines.append(_BADGES[number % 2])

@@ -1,0 +1,23 @@
+import pytest
+
+from fineweb_lab.cli import compose
+from fineweb_lab.commands import experiment, plan
+from tests.support import TINY, small_corpus
+
+SHORT_LINES = "+variants.filtered.recipe.rules.short_line_ratio.threshold=0.67"
+
+
+@pytest.fixture
+def run(executor, tmp_path, monkeypatch):
+    """Run a tiny experiment in this process."""
+    monkeypatch.setattr(experiment, "Executor", lambda *_: executor)
+    source = ("source=files", f"source.path={small_corpus(tmp_path / 'in.jsonl')}", "recipe=raw")
+    places = (f"workdir={executor.store.root}", f"out={tmp_path / 'out'}", "wandb.mode=disabled")
+
+    def run(*overrides, variant=SHORT_LINES):
+        executor.computed.clear()
+        given = (*source, *places, *TINY, "seeds=2", "devices.kind=cpu", *filter(None, [variant]))
+        settings = compose(*given, *overrides)
+        return (plan if settings.command == "plan" else experiment).run(settings)
+
+    return run

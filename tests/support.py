@@ -1,0 +1,156 @@
+"""Small inputs, and ways to run the lab on them."""
+
+import gzip
+import json
+import os
+import random
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from fineweb_lab.cli import compose
+from fineweb_lab.corpus import export
+from fineweb_lab.corpus.corpus import Corpus
+from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.sources import sample
+from fineweb_lab.execution.executor import Executor
+
+ROOT = Path(__file__).parent.parent
+TINY = (
+    "scale.steps=12",
+    "scale.batch=4",
+    "scale.sequence=32",
+    "scale.optimizer.warmup_steps=2",
+    "eval.max_items=8",
+)
+"""A scale at which a run takes a moment."""
+
+
+class InlineExecutor(Executor):
+    """Runs tasks in the test's own process, which saves starting workers, and records them."""
+
+    def __init__(self, store):
+        super().__init__(store, 2)
+        self.computed = []
+
+    def run(self, stage, tasks, at_once=None):
+        done = [task for task in tasks if task.ensure()]
+        self.computed += done
+        return {task.name for task in done}
+
+
+def real_data(name):
+    folder = os.environ.get("FINEWEB_LAB_DATA")
+    if not folder:
+        pytest.skip("FINEWEB_LAB_DATA is not set")
+    return Path(folder) / name
+
+
+def lab(folder, *arguments, env=None):
+    """Run the command as a user would, in `folder`."""
+    command = [sys.executable, "-m", "fineweb_lab", *map(str, arguments)]
+    environment = os.environ | (env or {})
+    return subprocess.run(
+        command,
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+    )
+
+
+def results(folder):
+    return json.loads((Path(folder) / "results.json").read_text())
+
+
+def select(executor, *overrides):
+    settings = compose("language_model=packaged", *overrides)
+    corpus = Corpus(settings.source, settings.recipe, "packaged")
+    gather(executor, [corpus])
+    return corpus
+
+
+def select_files(executor, path, *overrides, recipe="raw"):
+    return select(executor, "source=files", f"source.path={path}", f"recipe={recipe}", *overrides)
+
+
+def exported(executor, corpus, out, samples=(), tokens=False):
+    export.export(executor, corpus, out, samples, tokens)
+    files = sorted(out.glob("data/*/*.parquet"))
+    return [row for file in files for row in pq.read_table(file).to_pylist()]
+
+
+def reasons(corpus, by="id"):
+    """Return why each document was dropped, or None if it was kept."""
+    names = np.array([None, *corpus.reason_names])
+    return {
+        label: reason
+        for selection in corpus.selections
+        for label, reason in zip(
+            selection.shard.read(by)[0].to_pylist(), names[selection.reasons], strict=True
+        )
+    }
+
+
+@cache
+def _pages():
+    pages = list(sample._prose())
+    random.Random(0).shuffle(pages)
+    return pages
+
+
+def prose(number):
+    """Return a page of real English that differs from every other."""
+    return "\n".join(_pages()[number])
+
+
+def write_jsonl(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def html(text):
+    paragraphs = "".join(f"<p>{line}</p>" for line in text.split("\n"))
+    return f"<html><body><article>{paragraphs}</article></body></html>"
+
+
+def warc_record(block, kind="response", **headers):
+    content_type = "application/http; msgtype=response" if kind == "response" else "text/plain"
+    fields = {
+        "WARC-Type": kind,
+        "WARC-Date": "2024-01-01T00:00:00Z",
+        "Content-Type": content_type,
+        **{f"WARC-{name.replace('_', '-')}": value for name, value in headers.items()},
+        "Content-Length": len(block),
+    }
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    return f"WARC/1.0\r\n{head}\r\n".encode() + block + b"\r\n\r\n"
+
+
+def response(name, body, status="200 OK", headers="Content-Type: text/html"):
+    body = body.encode() if isinstance(body, str) else body
+    block = f"HTTP/1.1 {status}\r\n{headers}\r\n\r\n".encode() + body
+    return warc_record(block, Record_ID=name, Target_URI=f"https://example.org/{name}")
+
+
+def write_warc(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pack = gzip.compress if path.suffix == ".gz" else bytes
+    path.write_bytes(b"".join(map(pack, records)))
+    return path
+
+
+def small_corpus(path, documents=60):
+    """Write prose, with every third document a list of short lines."""
+    texts = (
+        prose(n) if n % 3 else "\n".join(f"Buy item {n * 100 + i} now." for i in range(150))
+        for n in range(documents)
+    )
+    return write_jsonl(path, ({"id": str(n), "text": text} for n, text in enumerate(texts)))

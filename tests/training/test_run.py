@@ -1,0 +1,129 @@
+"""Real runs of nanotron's trainer, on a few hundred tokens."""
+
+import math
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from fineweb_lab.ablation.arms import build_arms
+from fineweb_lab.ablation.trials import run_of
+from fineweb_lab.cli import compose
+from fineweb_lab.corpus.pool import Pool
+from fineweb_lab.training import devices, trainer
+from fineweb_lab.training.model import Llama
+from tests.support import TINY, prose, write_jsonl
+
+
+@pytest.fixture
+def make_run(executor, tmp_path):
+    rows = ({"text": f"Mail jo{n}@site.org now. {prose(n)[:400]}"} for n in range(30))
+    path = write_jsonl(tmp_path / "in.jsonl", rows)
+
+    def make_run(*overrides, base=TINY):
+        source = ("source=files", f"source.path={path}", "recipe=raw", "recipe.pii={emails:true}")
+        settings = compose(*source, "devices.kind=cpu", *base, *overrides)
+        (arm,) = build_arms(executor, settings, {"baseline": settings.baseline})
+        run = run_of(settings, arm, 0, devices.layout(settings.scale, settings.devices, 2))
+        shutil.rmtree(run.store.root / run.name, ignore_errors=True)
+        return run, arm
+
+    return make_run
+
+
+def weights(run):
+    return load_file(run.model_folder() / "model.safetensors")
+
+
+def test_the_model_sees_exactly_its_budget_of_masked_text_and_no_token_twice(make_run, monkeypatch):
+    seen, forward = [], Llama.forward
+    monkeypatch.setattr(Llama, "forward", lambda self, ids: seen.append(ids) or forward(self, ids))
+    run, arm = make_run("devices.micro_batch=2")
+    assert run.entry.meta["tokens"] == sum(ids.numel() for ids in seen) == 12 * 4 * 32
+
+    (selection,) = arm.corpus.selections
+    texts = [Pool(selection.shard).text(arm.corpus.final_view(selection), row) for row in range(30)]
+    assert all(text.startswith("Mail email@example.com now.") for text in texts)
+    documents = [[*run.tokenizer.encode(text), run.tokenizer.end] for text in texts]
+    pieces = np.load(run.order.entry.folder / "pieces.npy").tolist()
+    places = [(row, start + i) for _, row, start, length in pieces for i in range(length)]
+    assert len(set(places)) == len(places)
+    assert torch.cat(seen).flatten().tolist() == [documents[row][i] for row, i in places]
+    assert run.curve["loss"][-1] < run.curve["loss"][0] == pytest.approx(math.log(4096), abs=0.1)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_stopped_run_resumes_to_the_same_weights(make_run, monkeypatch, precision):
+    unbroken, _ = make_run(f"devices.precision={precision}")
+    expected, losses = weights(unbroken), unbroken.curve["loss"]
+    steps = []
+
+    def stop_once_at_step_seven(self):
+        steps.append(self.iteration_step)
+        if steps == list(range(1, 8)):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer.Trainer, "post_train_step", stop_once_at_step_seven)
+    run, _ = make_run(f"devices.precision={precision}", "devices.checkpoint_minutes=1e-9")
+    with pytest.raises(KeyboardInterrupt):
+        run.ensure()
+    assert [path.name for path in (run.work_folder / "checkpoints").iterdir() if path.is_dir()] == [
+        "6"
+    ]
+    torch.testing.assert_close(weights(run), expected, atol=0, rtol=0)
+    assert (steps[7:], run.curve["loss"]) == (list(range(7, 13)), losses)
+    assert not run.work_folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("layout", "precision"), [("per_node", "fp32"), ("nodes", "fp32"), ("per_node", "bf16")]
+)
+def test_two_processes_agree_with_one(make_run, tmp_path, monkeypatch, layout, precision):
+    alone = make_run(f"devices.precision={precision}")[0].curve["loss"]
+    twice = tmp_path / "twice.sh"
+    twice.write_text('"$@" & "$@" && wait $!')
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    launcher = [f"devices.launcher=[sh,{twice}]"] if layout == "nodes" else []
+    often = ("devices.micro_batch=1", "devices.checkpoint_minutes=1e-4")
+    run, _ = make_run(f"devices.{layout}=2", f"devices.precision={precision}", *often, *launcher)
+    assert run.layout.processes == 2
+    assert run.curve["loss"] == pytest.approx(alone, abs=1e-5 if precision == "fp32" else 5e-3)
+
+
+def test_a_diverged_run_stops_says_so_and_leaves_no_model(make_run):
+    run, _ = make_run("scale.steps=30", "scale.optimizer.learning_rate=1e4")
+    assert "the loss was" in run.diverged
+    assert len(run.curve["loss"]) < 30
+    assert not run.model_folder().exists()
+
+
+def test_models_along_the_run_are_kept(make_run):
+    run, _ = make_run("scale.curve_points=3")
+    assert sorted(int(path.name) for path in run.model_folder().parent.iterdir()) == [4, 8, 12]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_gpu_agrees_with_the_cpu(make_run):
+    on_cpu = make_run()[0].curve["loss"]
+    assert make_run("devices.kind=cuda")[0].curve["loss"] == pytest.approx(on_cpu, abs=0.05)
+
+
+@pytest.mark.slow
+def test_the_papers_model_takes_two_optimiser_steps(make_run):
+    short = (
+        "scale=fineweb",
+        "scale.steps=2",
+        "scale.batch=1",
+        "scale.sequence=16",
+        "scale.curve_points=1",
+    )
+    lean = ("devices.precision=bf16", "devices.fp32_accumulation=false")
+    run, _ = make_run(
+        *lean, "scale.optimizer.warmup_steps=1", "scale.optimizer.learning_rate=1e-2", base=short
+    )
+    assert all(10 < loss < 13 for loss in run.curve["loss"])
+    trained = weights(run)
+    assert sum(weight.numel() for weight in trained.values()) == 1_713_670_144
+    assert (trained["model.norm.weight"] != 1).any()
