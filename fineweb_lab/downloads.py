@@ -84,6 +84,11 @@ def _download_http(url: str, target: Path) -> None:
         failures = 1 if target.stat().st_size > have else failures + 1
         if failures >= (THROTTLED_ATTEMPTS if answered else UNREACHABLE_ATTEMPTS):
             raise OSError(f"{problem} ({failures} attempts)")
-        wait = min(FIRST_WAIT_SECONDS * 1.5 ** (failures - 1), LONGEST_WAIT_SECONDS)
-        asked = min(int(retry_after), 600) if retry_after.isdigit() else 0
-        time.sleep(max(wait * random.uniform(1, 1.25), asked))
+        back_off(failures, retry_after)
+
+
+def back_off(failures: int, retry_after: str = "") -> None:
+    """Wait before another attempt: longer each time, and at least as long as the server asked."""
+    wait = min(FIRST_WAIT_SECONDS * 1.5 ** (failures - 1), LONGEST_WAIT_SECONDS)
+    asked = min(int(retry_after), 600) if retry_after.isdigit() else 0
+    time.sleep(max(wait * random.uniform(1, 1.25), asked))

@@ -90,22 +90,24 @@ class Store:
         return [entry for child in names if (entry := self.get(f"{name}/{child}"))]
 
     def put(self, name: str, fill: Callable[[Path], Meta]) -> Entry:
-        """Create an entry, whole or not at all, from what `fill` writes into an empty folder.
+        """Create an entry, whole or not at all, from what `fill` writes into a new folder.
 
-        `fill` returns the entry's metadata. Its field `needs` names other entries without which
-        this one is useless.
+        Hold the lease on the name's first two parts. `fill` returns the entry's metadata, whose
+        field `needs` names other entries without which this one is useless.
         """
-        draft = self.root / "drafts" / f"{_flat(name)}.{uuid.uuid4().hex[:8]}"
+        draft = self._drafts(name) / uuid.uuid4().hex[:8]
         draft.mkdir(parents=True)
         try:
+            (draft / MANIFEST).touch()
             meta = fill(draft)
             files = {
                 str(path.relative_to(draft)): _describe(path)
                 for path in draft.rglob("*")
-                if path.is_file()
+                if path.is_file() and path != draft / MANIFEST
             }
-            (draft / MANIFEST).write_text(json.dumps({"meta": meta, "files": files}))
-            # A holder whose lease expired may have finished meanwhile; its entry is as good.
+            # "r+" fails if our lease expired and its next holder cleared the draft meanwhile.
+            with (draft / MANIFEST).open("r+") as manifest:
+                manifest.write(json.dumps({"meta": meta, "files": files}))
             if self.get(name) is None:
                 target = self.root / name
                 shutil.rmtree(target, ignore_errors=True)
@@ -125,20 +127,22 @@ class Store:
             raise NotStoredError(name)
         import filelock
 
-        path = self.root / "leases" / _flat(name)
-        abandoned = path.exists()
+        path = self.root / "leases" / name.replace("/", "-")
         lease = filelock.SoftFileLease(path, lease_duration=LEASE_SECONDS)
         try:
             lease.acquire(timeout=-1 if wait else 0, poll_interval=0.02)
         except filelock.Timeout:
             raise BusyError(name) from None
         try:
-            if abandoned:
-                for draft in (self.root / "drafts").glob(f"{_flat(name)}.*"):
-                    shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(self._drafts(name), ignore_errors=True)  # A dead holder's.
             yield
         finally:
+            with suppress(OSError):
+                self._drafts(name).rmdir()
             lease.release()
+
+    def _drafts(self, name: str) -> Path:
+        return self.root / "drafts" / "-".join(name.split("/")[:2])
 
     def asset(self, path: Path | str) -> Asset:
         """Identify a local file by its content, which is hashed once per state of the file."""
@@ -217,10 +221,6 @@ def write_atomically(path: Path, text: str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _flat(name: str) -> str:
-    return name.replace("/", "-")
 
 
 def _describe(path: Path) -> tuple[int, int, str]:

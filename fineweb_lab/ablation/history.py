@@ -38,9 +38,9 @@ def remember(store: Store, settings: Settings, result: ExperimentResult) -> None
         "deltas": {v.name: v.delta for v in result.variants[1:] if v.name != PLACEBO},
         "noise": [asdict(v.noise) for v in result.variants if v.noise and not v.same_as],
     }
-    name = f"experiments/{_question(settings)}/{digest(record)}"
-    if not store.get(name):
-        store.put(name, lambda _: record)
+    folder = f"experiments/{_question(settings)}"
+    with store.lease(folder):
+        store.put(f"{folder}/{digest(record)}", lambda _: record)
 
 
 def across_scales(store: Store, settings: Settings) -> list[ScaleVerdicts]:

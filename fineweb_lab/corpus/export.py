@@ -24,7 +24,7 @@ from fineweb_lab.corpus.tokens import TokenIds
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution import progress
 from fineweb_lab.execution.executor import Executor
-from fineweb_lab.store import MANIFEST, Meta, Store, Task
+from fineweb_lab.store import MANIFEST, Meta, Store, Task, write_atomically
 from fineweb_lab.token_index import mix
 from fineweb_lab.tokenizer import GPT2
 
@@ -34,8 +34,9 @@ FINEWEB_COLUMNS = {
     "token_count": pa.int64(),
 }
 FOLDERS = ("data", "sample", "tokens")
+CARD = "README.md"
 MARKER = ".fineweb_lab"
-"""In each folder that an export made. No other folder is ever replaced."""
+"""Lists what an export put in `out`. Nothing else there is ever replaced."""
 SHARDS_PER_FILE = 16
 ROW_GROUP = 1000
 
@@ -118,24 +119,16 @@ class WriteFiles(Task):
 
 def check_destination(out: Path, sources: Sequence[str] = ()) -> None:
     """Refuse an export that would replace anything but an earlier export."""
-    card = out / "README.md"
-    if card.exists() and not (out / "data" / MARKER).exists():
-        raise LabError(
-            f"The dataset card would replace {card}, which fineweb_lab did not write. "
-            "Choose another folder with out=."
-        )
-    for folder in (out / name for name in FOLDERS):
-        ours = (folder / MARKER).exists()
-        if not ours and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    ours = (out / MARKER).read_text().split() if (out / MARKER).exists() else []
+    for path in (out / name for name in (*FOLDERS, CARD)):
+        if path.name not in ours and path.exists() and (path.is_file() or any(path.iterdir())):
             raise LabError(
-                f"{folder} exists and was not written by fineweb_lab, so it is left alone. "
+                f"{path} exists and was not written by fineweb_lab, so it is left alone. "
                 "Choose another folder with out=."
             )
-        if any(
-            not is_url(s) and Path(s).resolve().is_relative_to(folder.resolve()) for s in sources
-        ):
+        if any(not is_url(s) and Path(s).resolve().is_relative_to(path.resolve()) for s in sources):
             raise LabError(
-                f"The source is inside {folder}, which this build would replace. "
+                f"The source is inside {path}, which this build would replace. "
                 "Choose another folder with out=."
             )
 
@@ -164,9 +157,10 @@ def export(
     for name in FOLDERS:
         if (out / name).exists():
             (out / name).rename(new / f"old-{name}")
-        if (new / name).exists():
-            (new / name / MARKER).touch()
-            (new / name).rename(out / name)
+    written = [name for name in FOLDERS if (new / name).exists()]
+    write_atomically(out / MARKER, "\n".join([*written, CARD]))
+    for name in written:
+        (new / name).rename(out / name)
     shutil.rmtree(staging.root)
 
 

@@ -40,7 +40,9 @@ def trafilatura_text(html: str) -> str | None:
 def resiliparse_text(html: str) -> str | None:
     from resiliparse.extract.html2text import extract_plain_text
 
-    return str(extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False))
+    text = extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False)
+    # One line per block, as Trafilatura gives. FineWeb's rules take blank lines for repeated ones.
+    return "\n".join(line for line in text.split("\n") if line.strip())
 
 
 EXTRACTORS: dict[str, Callable[[str], str | None]] = {

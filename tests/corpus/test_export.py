@@ -118,7 +118,7 @@ def test_only_an_earlier_export_is_ever_replaced(executor, tmp_path):
     with pytest.raises(LabError, match="not written by fineweb_lab"):
         exported(executor, corpus, tmp_path / "mine")
     (tmp_path / "README.md").write_text("Mine.")
-    with pytest.raises(LabError, match="card would replace"):
+    with pytest.raises(LabError, match=r"README\.md exists and was not written"):
         exported(executor, corpus, tmp_path)
     exported(executor, corpus, tmp_path / "out")
     with pytest.raises(LabError, match="The source is inside"):

@@ -169,7 +169,7 @@ def test_wet_files_are_those_of_the_same_pages(executor, crawl):
 
 
 def test_an_experiment_reads_enough_for_its_harshest_variant(executor, crawl):
-    harsh = ["recipe.rules.gopher_short_doc.threshold=580"]
+    harsh = ["recipe.rules.gopher_short_doc.threshold=530"]
     settings = [compose(*crawl.arguments, *more) for more in ([], harsh)]
     corpora = [Corpus(s.source, s.recipe, "packaged") for s in settings]
     gather(executor, corpora, auto_tokens=4000)

@@ -93,9 +93,9 @@ def test_two_processes_agree_with_one(make_run, tmp_path, monkeypatch, layout, p
 
 
 def test_a_diverged_run_stops_says_so_and_leaves_no_model(make_run):
-    run, _ = make_run("scale.steps=30", "scale.optimizer.learning_rate=1e4")
+    run, _ = make_run("scale.steps=24", "scale.optimizer.learning_rate=1e4")
     assert "the loss was" in run.diverged
-    assert len(run.curve["loss"]) < 30
+    assert len(run.curve["loss"]) < 24
     assert not run.model_folder().exists()
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fineweb_lab.corpus.sources.source import Source, SourceFile, file_type
+from fineweb_lab.downloads import RETRY_STATUSES, THROTTLED_ATTEMPTS, back_off
 from fineweb_lab.errors import LabError, first_line, unknown
 from fineweb_lab.store import Meta, Store, Task
 
@@ -85,7 +86,7 @@ def list_files(store: Store, source: Source) -> list[SourceFile]:
 
 def download_dataset_file(location: str, folder: Path) -> Path:
     """Fetch one file with the Hub's client, past its cache, so that it can be deleted once read."""
-    from huggingface_hub import HfFileSystem, hf_hub_download
+    from huggingface_hub import HfFileSystem, errors, hf_hub_download
 
     pinned = re.fullmatch(r"hf://datasets/(.+?)@([0-9a-f]{40})/(.+)", location)
     with _hub_errors(location):
@@ -94,9 +95,23 @@ def download_dataset_file(location: str, folder: Path) -> Path:
         else:
             found: Any = HfFileSystem().resolve_path(location)
             dataset, revision, path = found.repo_id, found.revision, found.path_in_repo
-        return Path(
-            hf_hub_download(dataset, path, repo_type="dataset", revision=revision, local_dir=folder)
-        )
+        failures = 0
+        while True:
+            try:
+                return Path(
+                    hf_hub_download(
+                        dataset, path, repo_type="dataset", revision=revision, local_dir=folder
+                    )
+                )
+            except errors.HfHubHTTPError as error:
+                # The client resumes a broken connection, but gives up on a server that is busy.
+                failures += 1
+                if (
+                    error.response.status_code not in RETRY_STATUSES
+                    or failures >= THROTTLED_ATTEMPTS
+                ):
+                    raise
+                back_off(failures, error.response.headers.get("Retry-After", ""))
 
 
 def _as_list(value: Any) -> list[Any]:
