@@ -19,8 +19,8 @@ def run(settings: Settings) -> EvaluationResult:
     store = Store.open(settings.workdir)
     with Executor(store, settings.executor.workers) as executor:
         items = Items.of(store, settings.eval)
-        executor.run("Preparing benchmarks", [items])
         folder, key = locate_model(store, settings.model)
+        executor.run("Preparing benchmarks", [items])
         kind = devices.numerics(settings.devices).kind
         scores = Scores(store, key, items, kind, folder, executor.workers)
         executor.run("Evaluating", [scores])

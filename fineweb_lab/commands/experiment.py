@@ -6,6 +6,7 @@ from fineweb_lab.ablation.judging import judge
 from fineweb_lab.ablation.publishing import publish, summarise
 from fineweb_lab.ablation.trials import Bench
 from fineweb_lab.config.settings import BASELINE, Settings
+from fineweb_lab.corpus.sources import files
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.reporting.results import ExperimentResult, prepare_folder
@@ -47,3 +48,6 @@ def check(settings: Settings) -> None:
             "There is nothing to compare. Name an experiment, such as "
             "experiment=filter_lines_ratio; --help lists them."
         )
+    for source in {variant.source for variant in (settings.baseline, *settings.variants.values())}:
+        if source.kind == "files":
+            files.list_files(*source.paths)

@@ -111,7 +111,7 @@ class Pool:
             with self.store.lease(self._name(measure)):
                 column = self.stored(measure)
                 if len(missing := rows[column.place[rows] < 0].astype(np.int32)):
-                    self._add_fragment(measure, missing)
+                    self.add_fragment(measure, missing, self._measure(measure, missing))
                     column = self.stored(measure)
         self._columns[measure.key] = column
         return column
@@ -119,17 +119,17 @@ class Pool:
     def _name(self, measure: Measure) -> str:
         return f"columns/{digest(self.shard.key, measure.key)}"
 
-    def _add_fragment(self, measure: Measure, rows: Rows) -> None:
+    def _measure(self, measure: Measure, rows: Rows) -> dict[str, Any]:
+        if measure.reads == "text":
+            inputs = [self.text(measure.view, row) for row in rows.tolist()]
+        else:
+            inputs = self.shard.read(measure.reads)[0].take(rows).fill_null("").to_pylist()
+        by_name = zip(*map(measure.measure, inputs), strict=True)
+        return dict(zip(measure.types, by_name, strict=True))
+
+    def add_fragment(self, measure: Measure, rows: Rows, values: dict[str, Any]) -> None:
         def fill(folder: Path) -> Meta:
-            if measure.reads == "text":
-                inputs = [self.text(measure.view, row) for row in rows.tolist()]
-            else:
-                inputs = self.shard.read(measure.reads)[0].take(rows).fill_null("").to_pylist()
-            by_name = zip(*map(measure.measure, inputs), strict=True)
-            columns = {
-                name: pa.array(values, kind)
-                for (name, kind), values in zip(measure.types.items(), by_name, strict=True)
-            }
+            columns = {name: pa.array(values[name], kind) for name, kind in measure.types.items()}
             table = pa.table({"row": rows, **columns}).combine_chunks()
             with pa.ipc.new_file(str(folder / FRAGMENT), table.schema) as writer:
                 writer.write_table(table)

@@ -20,8 +20,9 @@ SNAPSHOTS = {"SAMPLE-2023": "2023-06-01T00:00:00Z", "SAMPLE-2024": "2024-06-01T0
 FILES_PER_SNAPSHOT = 2
 YEARS = range(1890, 2017)
 PAGE_CHARACTERS = 3000
-JUNK_PAGES = {"keywords": 900, "short-lines": 900, "repeated-lines": 600}
-"""These pass every rule but FineWeb's three, and hold most of the tokens that the others keep."""
+JUNK_PAGES = {"keywords": 2400, "short-lines": 2400, "repeated-lines": 1600}
+"""These pass every rule but FineWeb's three. They hold about six sevenths of the baseline's tokens,
+which is what three seeds need to find the rules `better` every time."""
 PAGES_PER_FAULT = 12
 
 _TEMPLATE = """<!DOCTYPE html>

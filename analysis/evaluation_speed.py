@@ -1,0 +1,91 @@
+"""Our backend beside lighteval's transformers backend: agreement and time, on the same token ids."""
+
+import argparse
+import os
+import random
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fineweb_lab.cli import compose
+from fineweb_lab.evaluation.backend import SharedContextModel
+from fineweb_lab.evaluation.items import Items
+from fineweb_lab.evaluation.models import locate_model
+from fineweb_lab.evaluation.scoring import evaluate
+from fineweb_lab.evaluation.suite import Item
+from fineweb_lab.store import Store
+
+
+def stock_backend(folder: Path, batch_size: int, cache: Path) -> Any:
+    from lighteval.models.transformers import transformers_model as backend
+
+    class SameIds(backend.TransformersModel):
+        def tok_encode_pair(self, context: str, choices: list[str], pairwise: bool) -> Any:
+            """Encode context and choice together, as lighteval did when the paper used it."""
+            return super().tok_encode_pair(context, choices, pairwise=False)
+
+    config = backend.TransformersModelConfig(
+        model_name=str(folder), batch_size=batch_size, dtype="float32", device="cpu",
+        add_special_tokens=False, cache_dir=str(cache),
+    )  # fmt: skip
+    model = SameIds(config)
+    # Without its cache on disk, which would only slow it here.
+    model.loglikelihood = model._loglikelihood_tokens
+    model.cleanup = lambda: None
+    return model
+
+
+def timed(items: list[Item], model: Any, scratch: Path) -> tuple[float, list[Any]]:
+    started = time.perf_counter()
+    details = evaluate(items, model, scratch)
+    return time.perf_counter() - started, details
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="distilbert/distilgpt2")
+    parser.add_argument("--items", type=int, default=200, help="per task")
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 2, 4, 8])
+    options = parser.parse_args()
+    scratch = tempfile.TemporaryDirectory()
+    root = Path(scratch.name)
+    store, by_task = Store.open(root), defaultdict(list)
+    for item in Items.of(store, compose("eval=fineweb").eval).all:
+        # The stock backend cannot score after an empty context.
+        by_task[item.task] += [item] * bool(item.context.strip())
+    items = [i for task in by_task.values() for i in random.Random(0).sample(task, options.items)]
+    folder, _ = locate_model(store, options.model)
+    our_seconds, ours = timed(items, SharedContextModel(folder, torch.device("cpu")), root)
+    print(f"Ours: {our_seconds:.1f} s for {len(items)} items", flush=True)
+    trial = {
+        n: timed(items[::25], stock_backend(folder, n, root), root)[0] for n in options.batch_sizes
+    }
+    best = min(trial, key=trial.__getitem__)
+    print(f"Stock's seconds on every 25th item, by batch size: {trial}", flush=True)
+    their_seconds, theirs = timed(items, stock_backend(folder, best, root), root)
+    gaps = np.concatenate([
+        np.abs(np.subtract(a.model_response.logprobs, b.model_response.logprobs))
+        for a, b in zip(ours, theirs, strict=True)
+    ])  # fmt: skip
+    threads = f"{torch.get_num_threads()} threads of {os.cpu_count()}"
+    print(f"Stock at batch size {best}: {their_seconds:.1f} s, on {threads}")
+    print(
+        f"Ours is {their_seconds / our_seconds:.1f}x. Largest of {len(gaps)} gaps: {gaps.max():.1e}"
+    )
+    for task in by_task:
+        a, b = (
+            np.mean(
+                [d.metric["acc_norm"] for d, i in zip(side, items, strict=True) if i.task == task]
+            )
+            for side in (ours, theirs)
+        )
+        print(f"{task:<16}acc_norm: ours {a:.3f}, stock {b:.3f}")
+
+
+if __name__ == "__main__":
+    main()

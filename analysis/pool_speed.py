@@ -1,0 +1,115 @@
+"""Time another threshold on a synthetic pool, with clustering again.
+
+The pool has every column of `recipe=fineweb`, filled with random values instead of measured ones.
+Each rule drops about 1% of what reaches it, and a fifth of the documents have a duplicate.
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fineweb_lab.cli import compose
+from fineweb_lab.corpus.corpus import Corpus, apply_recipes
+from fineweb_lab.corpus.documents import ReadFile
+from fineweb_lab.corpus.pool import Measure, Pool
+from fineweb_lab.corpus.signals.catalogue import edited_view
+from fineweb_lab.corpus.signatures import signature
+from fineweb_lab.corpus.sources.source import SourceFile
+from fineweb_lab.corpus.tokens import TokenCount
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.store import Store
+from fineweb_lab.tokenizer import load_tokenizer
+
+SHARD_ROWS = 8000
+"""As many web documents as fill a full-sized shard."""
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    store: Store
+    documents: int
+
+    def corpus(self, threshold: float) -> Corpus:
+        settings = compose(f"recipe.rules.short_line_ratio.threshold={threshold}")
+        corpus = Corpus(settings.source, settings.recipe, "packaged")
+        corpus.find_signals(self.store)
+        file = SourceFile("synthetic", "synthetic.jsonl")
+        corpus.files = [ReadFile.of(self.store, settings.source, file, 1)]
+        return corpus
+
+    def fill(self) -> None:
+        rng, corpus = np.random.default_rng(0), self.corpus(0.67)
+        shards = self.documents // SHARD_ROWS
+
+        def write(folder: Path) -> dict[str, Any]:
+            for index in range(shards):
+                ids = pa.table({"id_hash": rng.integers(0, 2**63, SHARD_ROWS, np.uint64)})
+                pq.write_table(ids, folder / f"{index:05d}.parquet", use_dictionary=False)
+            return {"shards": [{"rows": SHARD_ROWS, "dumps": ["one"]}] * shards, "dropped": {}}
+
+        self.store.put(corpus.files[0].name, write)
+        assert corpus.recipe.dedup
+        view, counter = edited_view(corpus.recipe), load_tokenizer(self.store)
+        minhash = signature(corpus.recipe.dedup, view, "en")
+        for shard in corpus.files[0].shards:
+            columns = self._signals(corpus, rng)
+            for measure in (TokenCount((), counter), TokenCount(view, counter)):
+                columns[measure] = {"token_count": rng.geometric(1 / 700, SHARD_ROWS)}
+            is_copy = rng.random(SHARD_ROWS) < 0.2
+            original = rng.integers(1, self.documents // 15, SHARD_ROWS, np.uint64)
+            columns[minhash] = {
+                band: np.where(
+                    is_copy & (rng.random(SHARD_ROWS) < 0.5),
+                    original * np.uint64(0x9E3779B97F4A7C15),
+                    rng.integers(1, 2**63, SHARD_ROWS, np.uint64),
+                )
+                for band in minhash.types
+            }
+            for measure, values in columns.items():
+                Pool(shard).add_fragment(measure, np.arange(SHARD_ROWS, dtype=np.int32), values)
+
+    def _signals(self, corpus: Corpus, rng: np.random.Generator) -> dict[Measure, dict[str, Any]]:
+        columns: dict[Measure, dict[str, Any]] = {}
+        passing = {"word_count": 500, "mean_word_length": 5}
+        for signal, drop_if, threshold in corpus.rules.conditions:
+            blank = dict.fromkeys(signal.measure.types, np.zeros(SHARD_ROWS))
+            values = columns.setdefault(signal.measure, blank)
+            step = -1 if "<" in drop_if else 1
+            kept = passing.get(signal.name, threshold - step)
+            values[signal.name] = np.where(rng.random(SHARD_ROWS) < 0.01, threshold + step, kept)
+            if signal.name == "short_line_ratio":
+                values[signal.name] = rng.random(SHARD_ROWS) ** 3
+            if "language" in values:
+                values["language"] = pa.repeat("en", SHARD_ROWS)
+        return columns
+
+    def select(self, threshold: float) -> str:
+        started = time.perf_counter()
+        corpus = self.corpus(threshold)
+        with Executor(self.store) as executor:
+            apply_recipes(executor, [corpus])
+        funnel, seconds = corpus.funnel, time.perf_counter() - started
+        duplicates = funnel.dropped["duplicate_minhash"]
+        return f"{seconds:.1f} s, {funnel.documents_out:,} kept, {duplicates:,} duplicates"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--documents", type=int, default=10_000_000)
+    with tempfile.TemporaryDirectory() as folder:
+        pool = Synthetic(Store.open(folder), parser.parse_args().documents)
+        pool.fill()
+        print(f"First threshold, with the search for collisions: {pool.select(0.67)}", flush=True)
+        for threshold in (0.5, 0.8):
+            print(f"Threshold {threshold}: {pool.select(threshold)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Time a real run beside a plain loop on transformers' Llama, on the same batches and device.
+
+Arguments are the lab's own overrides. Without any, a machine with a GPU trains ten steps of
+`scale=fineweb` on 64 sequences each, and any other trains `scale=cpu` for 100 steps.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from fineweb_lab.ablation.arms import build_arms
+from fineweb_lab.ablation.trials import Bench
+from fineweb_lab.cli import compose
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.store import Meta, Store, Task
+from fineweb_lab.training import devices
+from fineweb_lab.training.batches import Batches
+from fineweb_lab.training.run import Run
+
+ON_GPU = (
+    "scale=fineweb",
+    "scale.steps=10",
+    "scale.batch=64",
+    "scale.curve_points=1",
+    "devices.per_node=1",
+)
+ON_CPU = ("scale=cpu", "scale.steps=100")
+WARM_UP_STEPS = 3
+
+
+@dataclass(frozen=True)
+class PlainLoop(Task):
+    """A task, so that it runs in the same worker, with the same threads and allocator."""
+
+    run: Run
+    kind = "plain"
+
+    def compute(self, folder: Path) -> Meta:
+        import torch
+        import transformers
+
+        scale, device, batches = self.run.scale, self.run.numerics.kind, Batches(self.run.order)
+        torch.set_num_threads(self.run.layout.threads)
+        torch.cuda.empty_cache()
+        config = transformers.AutoConfig.from_pretrained(self.run.model_folder())
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32).to(
+            device
+        )
+        optimizer = torch.optim.AdamW(model.parameters(), scale.optimizer.learning_rate)
+        # Its full logits leave room for less on a GPU.
+        micro_batch = min(self.run.layout.micro_batch, 2) if device == "cuda" else scale.batch
+        seconds = []
+        for step in range(scale.steps):
+            started = time.perf_counter()
+            for ids in torch.from_numpy(batches.read(step, 0, scale.batch)).split(micro_batch):
+                with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+                    loss = model(ids.to(device), labels=ids.to(device)).loss
+                loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), scale.optimizer.clip)
+            optimizer.step()
+            optimizer.zero_grad()
+            loss.item()
+            seconds.append(time.perf_counter() - started)
+        return {"seconds": seconds}
+
+
+def main() -> None:
+    overrides = sys.argv[1:] or (ON_GPU if devices.gpu_memories() else ON_CPU)
+    settings = compose("recipe=raw", "eval=small", "eval.max_items=20", *overrides)
+    with tempfile.TemporaryDirectory() as folder, Executor(Store.open(folder), 1) as executor:
+        arms = build_arms(executor, settings, {"baseline": settings.baseline})
+        ((trial,),) = Bench(executor, settings).trials(arms, [0])
+        run, losses = trial.run, trial.run.curve["loss"]
+
+        def rate(seconds: list[float]) -> float:
+            return settings.scale.step_tokens / statistics.median(seconds[WARM_UP_STEPS:])
+
+        print(f"{run.numerics}, {run.layout}")
+        print(
+            f"Loss {losses[0]:.2f} to {losses[-1]:.2f}. {run.diverged or trial.scores().mean('bits_per_byte')}"
+        )
+        print(f"Ours: {(ours := rate(run.curve['seconds'])):,.0f} tokens/s", flush=True)
+        executor.run("Plain loop", [plain := PlainLoop(executor.store, run)])
+        theirs = rate(plain.entry.meta["seconds"])
+        print(f"Plain loop: {theirs:,.0f} tokens/s. Ours is {ours / theirs:.2f}x.")
+
+
+if __name__ == "__main__":
+    from analysis import training_speed  # Workers must find the task under the module's own name.
+
+    training_speed.main()
