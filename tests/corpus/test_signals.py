@@ -16,6 +16,7 @@ from fineweb_lab.corpus.signals import urls
 from fineweb_lab.corpus.signals.c4 import C4Statistics, EditLines
 from fineweb_lab.corpus.signals.gopher import LineRepetition, WordStatistics
 from fineweb_lab.corpus.signals.lines import LineStatistics, ListRatio
+from fineweb_lab.corpus.signals.words import words
 from fineweb_lab.errors import LabError
 from tests.support import prose, reasons, select_files, write_jsonl
 
@@ -54,6 +55,12 @@ def test_ngram_signals_equal_stocks(text):
         assert ours[f"duplicated_{n}_n_grams"] == repetition.find_all_duplicate(words, n) / len(
             text
         )
+
+
+@settings(max_examples=1500)
+@given(st.from_regex(r"""[("“\[]?([a-zA-Z]{1,3}|[0-9]{1,2}|cannot|etc|Mr|im|USD)[,;:!?)"”\].]?""", fullmatch=True))
+def test_the_shortcut_for_plain_chunks_splits_as_spacy_does(chunk):
+    assert words(EN).split(chunk) == split_into_words(chunk)
 
 
 QUALITY_OFF = dict.fromkeys(

@@ -4,6 +4,7 @@ spaCy splits at whitespace first and treats each chunk alone, so a chunk's token
 A document then costs one dictionary look-up per chunk.
 """
 
+import re
 import struct
 import unicodedata
 from collections.abc import Callable
@@ -27,10 +28,15 @@ HASH_BASE = 0x9E3779B97F4A7C15
 ENGLISH_STOP_WORDS = frozenset({"the", "be", "to", "of", "and", "that", "have", "with"})
 LONGEST_CHUNK = 1000
 """Longer runs without a space are tokenized in parts, because spaCy is quadratic in them."""
-REMEMBERED_CHUNKS = 400_000
+REMEMBERED_CHUNKS = 300_000
+
+# A word or number with at most one mark on each side, which English rules always split off. Most
+# new chunks are of this kind, and spaCy takes twenty times as long to say so.
+_PLAIN_ENGLISH = re.compile(r"""([("“\[]?)([A-Za-z]+|[0-9]+)([,;:!?)"”\]]|(?<=[a-z0-9])\.|)""")
 
 _pack = struct.Struct("<QQII").pack
 _MASK = (1 << 64) - 1
+_POWERS = [pow(HASH_BASE, length, 1 << 64) for length in range(LONGEST_CHUNK + 1)]
 
 
 class ChunkCache(dict[str, bytes]):
@@ -58,9 +64,11 @@ class Words:
     def __init__(self, languages: tuple[str, ...]) -> None:
         self._spacy = import_spacy()
         self._rules = self._defaults(languages[0])
+        self._is_english = languages[0] == "en"
         self._stop_words = frozenset().union(*map(self._stop_list, languages))
         self._sentence_ends = frozenset(self._spacy.pipeline.Sentencizer.default_punct_chars)
         self._cache = ChunkCache(self._describe_chunk, self.forget)
+        self._token_cache = ChunkCache(self._describe, self.forget)
         self.forget()
 
     def forget(self) -> None:
@@ -78,16 +86,26 @@ class Words:
 
     def split(self, chunk: str) -> list[str]:
         """Return the tokens of a run of characters without whitespace."""
-        if chunk.isascii() and chunk.isalpha() and chunk not in self._rules.tokenizer_exceptions:
+        special = self._rules.tokenizer_exceptions
+        if len(chunk) > LONGEST_CHUNK:
+            starts = range(0, len(chunk), LONGEST_CHUNK)
+            return [t for i in starts for t in self.split(chunk[i : i + LONGEST_CHUNK])]
+        if chunk.isascii() and chunk.isalpha() and chunk not in special:
             return [chunk]
-        parts = (chunk[i : i + LONGEST_CHUNK] for i in range(0, len(chunk), LONGEST_CHUNK))
-        return [token.text for part in parts for token in self._tokenizer(part)]
+        if self._is_english and (plain := _PLAIN_ENGLISH.fullmatch(chunk)):
+            before, core, after = plain.groups()
+            if special.keys().isdisjoint((chunk, core, before + core, core + after)):
+                return [token for token in (before, core, after) if token]
+        return [token.text for token in self._tokenizer(chunk)]
 
     def tokens(self, text: str) -> NDArray[np.void]:
         return np.frombuffer(self._cache.joined(text), TOKEN)
 
     def _describe_chunk(self, chunk: str) -> bytes:
-        return b"".join(map(self._describe, self.split(chunk)))
+        tokens = self.split(chunk)
+        if len(tokens) == 1:
+            return self._describe(chunk)
+        return b"".join(map(self._token_cache.__getitem__, tokens))
 
     def _describe(self, token: str) -> bytes:
         value = 0
@@ -103,7 +121,7 @@ class Words:
                 | PUNCTUATION * all(unicodedata.category(c)[0] == "P" for c in token)
                 | SENTENCE_END * (token in self._sentence_ends)
             )
-        return _pack(value, pow(HASH_BASE, len(token), 1 << 64), len(token), flags)
+        return _pack(value, _POWERS[len(token)], len(token), flags)
 
     def _defaults(self, language: str) -> Any:
         try:
