@@ -78,7 +78,7 @@ def main() -> None:
         return [stock(source, "--short-lines", threshold, *more) for threshold in thresholds]
 
     print(f"{'':<58}{'ours':>9}{'stock':>10}")
-    few = deal_pages(options.source, root / "few", workers, 60)
+    few = deal_pages(options.source, root / "few-pages", workers, 60)
     ours(few, "warm-up")  # numba compiles once per installation.
     start = ours(few, "few"), stock(few)
     show("Start-up: a build of 60 pages", *start)
@@ -88,7 +88,7 @@ def main() -> None:
     show("One build from WARC, empty store", first, from_warc[0])
     show("  less start-up", first - start[0], from_warc[0] - start[1])
 
-    text, few_text = (deal_text(root / n, root / f"{n}-text", workers) for n in ("store", "few"))
+    text, few_text = (deal_text(root / n, root / f"{n}-jsonl", workers) for n in ("store", "few"))
     after, start = (ours(text, "text"), stock(text)), (ours(few_text, "few-t"), stock(few_text))
     show("Everything after extraction", *after)
     show("  less start-up", after[0] - start[0], after[1] - start[1])

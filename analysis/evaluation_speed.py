@@ -1,4 +1,4 @@
-"""Our backend beside lighteval's transformers backend: agreement and time, on the same token ids."""
+"""Our backend beside lighteval's transformers backend: agreement and time, on the same ids."""
 
 import argparse
 import os

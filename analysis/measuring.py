@@ -1,7 +1,7 @@
 """Timing commands, and the memory of their processes."""
 
-import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +21,10 @@ class Cost:
 def measure(command: Sequence[object]) -> Cost:
     started, peak = time.perf_counter(), 0
     arguments = [str(part) for part in command]
-    with psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with (
+        tempfile.TemporaryFile() as log,
+        psutil.Popen(arguments, stdout=log, stderr=log) as process,
+    ):
         while True:
             with suppress(psutil.TimeoutExpired):
                 status = process.wait(0.25)
@@ -29,8 +32,11 @@ def measure(command: Sequence[object]) -> Cost:
             for member in [process, *process.children(recursive=True)]:
                 with suppress(psutil.Error):
                     peak = max(peak, member.memory_info().rss)
-    if status:
-        raise SystemExit(f"This failed; run it by hand to see why: {' '.join(arguments)}")
+        if status:
+            log.seek(0)
+            raise SystemExit(
+                f"{' '.join(arguments)} failed:\n{log.read()[-3000:].decode(errors='replace')}"
+            )
     return Cost(time.perf_counter() - started, peak)
 
 

@@ -56,7 +56,8 @@ def main() -> None:
     blocks, names = [stock.url_filter(), *stock.text_filters()], [None, *corpus.reason_names]
     tally: Counter[str] = Counter()
     survivors = []
-    assert isinstance(last := corpus.selections[0], Deduplicated)
+    last = corpus.selections[0]
+    assert isinstance(last, Deduplicated)
     for selection in last.duplicates.selections:
         pool, rows = Pool(selection.shard), selection.shard.read("id", "url", "text").to_pylist()
         for number, (row, code) in enumerate(zip(rows, selection.reasons, strict=True)):

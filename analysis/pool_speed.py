@@ -13,11 +13,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from fineweb_lab.cli import compose
 from fineweb_lab.corpus.corpus import Corpus, apply_recipes
-from fineweb_lab.corpus.documents import ReadFile
+from fineweb_lab.corpus.documents import ID_HASHES, ReadFile
 from fineweb_lab.corpus.pool import Measure, Pool
 from fineweb_lab.corpus.signals.catalogue import edited_view
 from fineweb_lab.corpus.signatures import signature
@@ -49,9 +48,7 @@ class Synthetic:
         shards = self.documents // SHARD_ROWS
 
         def write(folder: Path) -> dict[str, Any]:
-            for index in range(shards):
-                ids = pa.table({"id_hash": rng.integers(0, 2**63, SHARD_ROWS, np.uint64)})
-                pq.write_table(ids, folder / f"{index:05d}.parquet", use_dictionary=False)
+            rng.integers(0, 2**63, shards * SHARD_ROWS, np.uint64).tofile(folder / ID_HASHES)
             return {"shards": [{"rows": SHARD_ROWS, "dumps": ["one"]}] * shards, "dropped": {}}
 
         self.store.put(corpus.files[0].name, write)

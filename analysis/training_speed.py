@@ -79,9 +79,8 @@ def main() -> None:
             return settings.scale.step_tokens / statistics.median(seconds[WARM_UP_STEPS:])
 
         print(f"{run.numerics}, {run.layout}")
-        print(
-            f"Loss {losses[0]:.2f} to {losses[-1]:.2f}. {run.diverged or trial.scores().mean('bits_per_byte')}"
-        )
+        score = run.diverged or trial.scores().mean("bits_per_byte")
+        print(f"Loss from {losses[0]:.2f} to {losses[-1]:.2f}. Bits per byte: {score}")
         print(f"Ours: {(ours := rate(run.curve['seconds'])):,.0f} tokens/s", flush=True)
         executor.run("Plain loop", [plain := PlainLoop(executor.store, run)])
         theirs = rate(plain.entry.meta["seconds"])

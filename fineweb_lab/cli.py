@@ -19,6 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from fineweb_lab.config import library
 from fineweb_lab.errors import LabError, first_line, unknown
+from fineweb_lab.execution.processes import keeping_workers
 
 if TYPE_CHECKING:
     from fineweb_lab.config.settings import Settings
@@ -48,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         library.register()
         # Let errors through, to be explained here instead of printed by Hydra with a trace.
         os.environ["HYDRA_FULL_ERROR"] = "1"
-        with _explained(overrides):
+        with _explained(overrides), keeping_workers():
             _job()
 
 

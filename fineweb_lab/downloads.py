@@ -42,7 +42,8 @@ def download(url: str, target: Path, remedy: str = "Check the address and the ne
 def hub_file(repository: str, filename: str, revision: str | None, remedy: str) -> Path:
     """Return a file of a model on the Hugging Face Hub, from the Hub client's cache if there."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils import disable_progress_bars, logging
+    from huggingface_hub.utils import logging
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
     logging.set_verbosity_error()

@@ -49,6 +49,14 @@ def open_stream(
         raise damaged(shown, first_line(error)) from None
 
 
+def read_mapped(path: str) -> Any:
+    """Return the one record batch of an Arrow stream, backed by the file itself."""
+    import pyarrow as pa
+
+    with pa.memory_map(path) as mapped:
+        return pa.ipc.open_stream(mapped.read_buffer()).read_next_batch()
+
+
 def damaged(shown: str, cause: str) -> LabError:
     return LabError(
         f"{shown} is truncated, damaged or not what its name says ({cause}). "

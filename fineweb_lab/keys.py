@@ -44,7 +44,7 @@ def digest(*parts: object) -> str:
 
 def stream_digest(stream: BinaryIO) -> str:
     hasher = xxhash.xxh3_128()
-    while block := stream.read(1 << 20):
+    while block := stream.read(1 << 16):
         hasher.update(block)
     return hasher.hexdigest()
 

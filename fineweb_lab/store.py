@@ -100,11 +100,9 @@ class Store:
         try:
             (draft / MANIFEST).touch()
             meta = fill(draft)
-            files = {
-                str(path.relative_to(draft)): _describe(path)
-                for path in draft.rglob("*")
-                if path.is_file() and path != draft / MANIFEST
-            }
+            paths = (os.path.join(d, f) for d, _, names in os.walk(draft) for f in names)
+            files = {path[len(str(draft)) + 1 :]: _describe(path) for path in paths}
+            del files[MANIFEST]
             # "r+" fails if our lease expired and its next holder cleared the draft meanwhile.
             with (draft / MANIFEST).open("r+") as manifest:
                 manifest.write(json.dumps({"meta": meta, "files": files}))
@@ -223,8 +221,8 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _describe(path: Path) -> tuple[int, int, str]:
-    stat = path.stat()
+def _describe(path: str) -> tuple[int, int, str]:
+    stat = os.stat(path)
     return stat.st_size, stat.st_mtime_ns, file_digest(path)
 
 

@@ -1,5 +1,6 @@
 """What the corpus hands to training: the kept documents, and where their token ids lie."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,19 +26,19 @@ class TokenIndex(Keyed):
     parts: tuple[tuple[str, tuple[str, ...]], ...] = field(compare=False, repr=False)
     """Per shard, its table of documents and its files of ids, as paths in the store."""
 
-    def load(self) -> tuple[NDArray[Any], list[str]]:
-        """Return every document, and the files that their `file` numbers refer to."""
-        paths = [self.tokenizer.store.root / table for table, _ in self.parts]
-        documents = np.empty(sum(len(np.load(path, mmap_mode="r")) for path in paths), DOCUMENT)
-        files: list[str] = []
-        start = 0
-        for path, (_, names) in zip(paths, self.parts, strict=True):
-            part = np.load(path)
-            part["file"] += len(files)
-            documents[start : start + len(part)] = part
-            start += len(part)
-            files += names
-        return documents, files
+    @property
+    def files(self) -> list[str]:
+        """The files that documents' `file` numbers refer to."""
+        return [name for _, names in self.parts for name in names]
+
+    def shards(self) -> Iterator[NDArray[Any]]:
+        """Yield the documents, a shard at a time."""
+        first_file = 0
+        for table, names in self.parts:
+            documents = np.load(self.tokenizer.store.root / table)
+            documents["file"] += first_file
+            first_file += len(names)
+            yield documents
 
 
 def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -45,6 +46,24 @@ def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return values ^ (values >> np.uint64(31))
+
+
+def draw_holding(
+    tokens: int, shards: Callable[[], Iterable[tuple[NDArray[np.uint64], NDArray[Any]]]]
+) -> np.uint64:
+    """Find the lowest draw up to which documents hold `tokens`, in two passes over the shards.
+
+    Each shard gives its documents' random draws and their sizes.
+    """
+    totals = np.zeros(1 << 16, np.int64)
+    for draws, sizes in shards():
+        np.add.at(totals, (draws >> 48).astype(np.intp), sizes.astype(np.int64))
+    last = int(np.searchsorted(np.cumsum(totals), tokens))
+    inside = [(draws[draws >> 48 == last], sizes[draws >> 48 == last]) for draws, sizes in shards()]
+    draws, sizes = map(np.concatenate, zip(*inside, strict=True))
+    order = np.argsort(draws)
+    reached = np.cumsum(sizes[order]) + totals[:last].sum()
+    return np.uint64(draws[order][np.searchsorted(reached, tokens)])
 
 
 def content_sum(documents: NDArray[Any]) -> int:

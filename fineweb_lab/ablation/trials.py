@@ -18,8 +18,8 @@ from fineweb_lab.training.batches import TokenOrder
 from fineweb_lab.training.run import Run
 from fineweb_lab.training.scale import Scale
 
-ORDER_BYTES_PER_TOKEN = 0.1
-"""Peak memory for planning an order, per token of the corpus."""
+ORDER_BYTES_PER_TOKEN = 0.15
+"""Peak memory for planning an order, per token of the budget."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ class Bench:
     def _order(self, orders: list[TokenOrder]) -> None:
         import psutil
 
-        largest = max((order.corpus.tokens for order in orders), default=1)
-        fitting = int(psutil.virtual_memory().available / (ORDER_BYTES_PER_TOKEN * largest))
+        each = ORDER_BYTES_PER_TOKEN * self.settings.scale.tokens
+        fitting = int(psutil.virtual_memory().available / each)
         self.executor.run("Ordering tokens", orders, max(fitting, 1))
 
 

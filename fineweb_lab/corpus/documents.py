@@ -4,10 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from fineweb_lab.corpus.sources.source import Columns, Format, Source, SourceFile, file_type, is_url
 from fineweb_lab.errors import LabError
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 
 EXTRA = "extra."
 """The prefix of input columns that are only passed through."""
+ID_HASHES = "id_hashes"
 LABELS = ("id", "url", "date", "dump")
 SHARD_CHARACTERS = (1 << 20, 24 << 20)
 """Small files get small shards, to spread over the cores; large ones large, for few files."""
@@ -64,9 +68,11 @@ class ReadFile(Task):
 
     @property
     def shards(self) -> list["Shard"]:
+        shards = self.entry.meta["shards"]
+        starts = accumulate((shard["rows"] for shard in shards), initial=0)
         return [
-            Shard(self, index, shard["rows"], tuple(shard["dumps"]))
-            for index, shard in enumerate(self.entry.meta["shards"])
+            Shard(self, index, start, shard["rows"], tuple(shard["dumps"]))
+            for index, (start, shard) in enumerate(zip(starts, shards, strict=False))
         ]
 
     def compute(self, folder: Path) -> Meta:
@@ -150,7 +156,8 @@ class ReadFile(Task):
                 record.id = xxhash.xxh3_128_hexdigest(content)
         columns = {name: _strings([getattr(r, name) for r in batch]) for name in ("text", *LABELS)}
         hashes = map(xxhash.xxh3_64_intdigest, columns["id"].to_pylist())
-        columns["id_hash"] = pa.array(hashes, pa.uint64())
+        with path.with_name(ID_HASHES).open("ab") as file:
+            np.fromiter(hashes, np.uint64).tofile(file)
         for name in dict.fromkeys(name for record in batch for name in record.extra):
             values = [record.extra.get(name) for record in batch]
             columns[EXTRA + name] = _passed_through(values, types.get(name))
@@ -170,12 +177,18 @@ class Shard(Keyed):
 
     documents: ReadFile
     index: int
+    start: int = field(compare=False)
     rows: int = field(compare=False)
     dumps: tuple[str, ...] = field(compare=False)
 
     @property
     def path(self) -> Path:
         return self.documents.entry.folder / f"{self.index:05d}.parquet"
+
+    @property
+    def id_hashes(self) -> NDArray[np.uint64]:
+        path = self.documents.entry.folder / ID_HASHES
+        return np.fromfile(path, np.uint64, self.rows, offset=8 * self.start)
 
     def read(self, *columns: str) -> "pa.Table":
         """Return the named columns, or all."""

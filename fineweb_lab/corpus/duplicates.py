@@ -174,7 +174,7 @@ class Duplicates(Task):
             place = slice(start, start + shard.rows)
             alive[place] = selection.reasons == 0
             age[place] = _by_snapshot(shard, ages.__getitem__)
-            id_hash[place] = shard.read("id_hash")[0].to_numpy()
+            id_hash[place] = shard.id_hashes
         return arrays
 
 

@@ -25,7 +25,7 @@ from fineweb_lab.errors import LabError
 from fineweb_lab.execution import progress
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import MANIFEST, Meta, Store, Task, write_atomically
-from fineweb_lab.token_index import mix
+from fineweb_lab.token_index import draw_holding, mix
 from fineweb_lab.tokenizer import GPT2
 
 FINEWEB_COLUMNS = {
@@ -214,26 +214,18 @@ def _conform(values: pa.Array | None, kind: pa.DataType, length: int) -> pa.Arra
 
 def _draws(selection: Selection) -> NDArray[np.uint64]:
     # Scrambled again, since deduplication favours ids with a low hash.
-    return mix(selection.shard.read("id_hash")[0].to_numpy()[selection.kept])
+    return mix(selection.shard.id_hashes[selection.kept])
 
 
 def _cutoff(corpus: Corpus, size: int) -> tuple[str, int]:
-    """Find the lowest draw up to which the documents hold `size` tokens, in two passes."""
+    """Return a sample's name, and the highest draw that is in it."""
     if size > corpus.funnel.tokens_out:
         raise LabError(
             f"export.samples asks for {size:,} tokens, but the corpus has "
             f"{corpus.funnel.tokens_out:,}. Ask for a smaller sample, or read more of the source."
         )
 
-    def shards() -> Iterator[tuple[NDArray[np.int64], NDArray[np.uint64], NDArray[np.int64]]]:
-        for s in corpus.selections:
-            draws = _draws(s)
-            yield (draws >> 48).astype(np.int64), draws, s.token_counts(Pool(s.shard), s.kept)
+    def shards() -> Iterator[tuple[NDArray[np.uint64], NDArray[np.int64]]]:
+        return ((_draws(s), s.token_counts(Pool(s.shard), s.kept)) for s in corpus.selections)
 
-    totals = np.cumsum(sum(np.bincount(bins, tokens, 1 << 16) for bins, _, tokens in shards()))
-    last = int(np.searchsorted(totals, size))
-    inside = [(draws[bins == last], tokens[bins == last]) for bins, draws, tokens in shards()]
-    draws, tokens = map(np.concatenate, zip(*inside, strict=True))
-    order = np.argsort(draws)
-    reached = np.cumsum(tokens[order]) + (totals[last - 1] if last else 0)
-    return sample_name(size), int(draws[order][np.searchsorted(reached, size)])
+    return sample_name(size), int(draw_holding(size, shards))

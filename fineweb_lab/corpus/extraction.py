@@ -88,7 +88,7 @@ class _Sandbox:
         pages = [record.page for record in batch if record.page]
         try:
             if pages:
-                return _pool(self.size).submit(_extract_batch, self.extract, pages, self.seconds)  # type: ignore[no-any-return]
+                return _pool(self.size).submit(_extract_batch, self.extract, pages, self.seconds)
             result.set_result([])
         except BrokenExecutor as error:
             result.set_exception(error)

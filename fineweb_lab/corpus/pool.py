@@ -12,6 +12,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from fineweb_lab.corpus.documents import Shard
+from fineweb_lab.files import read_mapped
 from fineweb_lab.keys import Keyed, digest
 from fineweb_lab.store import Entry, Meta
 
@@ -50,19 +51,24 @@ class Measure(Keyed):
 class Column:
     """The rows of one measure on one shard that have been computed so far.
 
-    They are kept as immutable fragments in Arrow's file format, which is mapped instead of decoded:
+    They are kept as immutable fragments in Arrow's own format, which is mapped instead of decoded:
     that is what makes another threshold a scan, and lets training read token ids in place.
     """
 
     def __init__(self, shard: Shard, fragments: list[Entry]) -> None:
         self.fragments = fragments
         self.tables = [read_fragment(fragment.folder) for fragment in fragments]
-        self.place = np.full(shard.rows, -1, np.int32)
+        self.place = np.full(shard.rows, -1, np.intp)
         """Where each of the shard's rows stands in the fragments laid end to end."""
         start = 0
         for table in self.tables:
-            self.place[table["row"].to_numpy()] = np.arange(start, start + len(table))
+            self.place[table["row"].to_numpy().astype(np.intp)] = np.arange(
+                start, start + len(table)
+            )
             start += len(table)
+
+    def lacking(self, rows: Rows) -> Rows:
+        return rows[self.place.take(rows) < 0]
 
     @property
     def names(self) -> list[str]:
@@ -71,10 +77,10 @@ class Column:
     def numbers(self, name: str, rows: Rows) -> NDArray[Any]:
         parts = [table[name].to_numpy() for table in self.tables] or [np.zeros(0, np.int64)]
         values: NDArray[Any] = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return values[self.place[rows]]
+        return values.take(self.place.take(rows))
 
     def values(self, name: str, rows: Rows) -> pa.ChunkedArray:
-        return pa.concat_tables(self.tables)[name].take(self.place[rows])
+        return pa.chunked_array([table[name] for table in self.tables]).take(self.place[rows])
 
 
 class Pool:
@@ -107,10 +113,10 @@ class Pool:
     def column(self, measure: Measure, rows: Rows) -> Column:
         """Return a column that covers `rows`, computing those that it lacks."""
         column = self._columns.get(measure.key) or self.stored(measure)
-        if (column.place[rows] < 0).any():
+        if len(column.lacking(rows)):
             with self.store.lease(self._name(measure)):
                 column = self.stored(measure)
-                if len(missing := rows[column.place[rows] < 0].astype(np.int32)):
+                if len(missing := column.lacking(rows).astype(np.int32)):
                     self.add_fragment(measure, missing, self._measure(measure, missing))
                     column = self.stored(measure)
         self._columns[measure.key] = column
@@ -131,19 +137,15 @@ class Pool:
         def fill(folder: Path) -> Meta:
             columns = {name: pa.array(values[name], kind) for name, kind in measure.types.items()}
             table = pa.table({"row": rows, **columns}).combine_chunks()
-            with pa.ipc.new_file(str(folder / FRAGMENT), table.schema) as writer:
+            with pa.ipc.new_stream(str(folder / FRAGMENT), table.schema) as writer:
                 writer.write_table(table)
             return {"rows": len(rows)}
 
         self.store.put(f"{self._name(measure)}/{xxhash.xxh3_64_hexdigest(rows.tobytes())}", fill)
 
 
-def read_fragment(folder: Path) -> pa.Table:
-    with pa.memory_map(f"{folder}/{FRAGMENT}") as mapped:
-        return pa.ipc.open_file(mapped, options=_ONE_THREAD).read_all()
-
-
-_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+def read_fragment(folder: Path) -> pa.RecordBatch:
+    return read_mapped(f"{folder}/{FRAGMENT}")
 
 
 def floats(*names: str) -> dict[str, pa.DataType]:

@@ -34,7 +34,7 @@ class IndexTokens(Task):
         shard, kept = self.selection.shard, self.selection.kept
         column = Pool(shard).column(self.ids, kept)
         documents = np.empty(len(kept), DOCUMENT)
-        documents["id"] = shard.read("id_hash")[0].to_numpy()[kept]
+        documents["id"] = shard.id_hashes[kept]
         documents["content"] = column.numbers("hash", kept)
         documents["length"] = column.numbers("length", kept)
         starts = np.cumsum([0, *map(len, column.tables)])

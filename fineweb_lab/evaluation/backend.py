@@ -21,7 +21,7 @@ USUAL_ROW, LONGEST_ROW = 192, 1024
 DEFAULT_LENGTH = 2048
 
 
-class SharedContextModel(lighteval.LightevalModel):  # type: ignore[misc]
+class SharedContextModel(lighteval.LightevalModel):
     add_special_tokens = False  # No BOS, as in the paper.
 
     def __init__(self, folder: Path, device: torch.device) -> None:

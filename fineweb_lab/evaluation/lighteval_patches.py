@@ -15,7 +15,7 @@ _is_available = imports.is_package_available
 imports.is_package_available = lambda package: package != "nanotron" and _is_available(package)
 
 # Importing its transformers backend turns gradients off for the whole process.
-with torch.enable_grad():  # type: ignore[no-untyped-call]
+with torch.enable_grad():
     from lighteval import pipeline
     from lighteval.logging.evaluation_tracker import EvaluationTracker
     from lighteval.metrics.metrics_sample import LoglikelihoodAcc

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.evaluation.suite import HELDOUT, Item, Metric
+from fineweb_lab.execution.processes import worker_rank
 from fineweb_lab.store import Meta, Task
 
 Floats = NDArray[np.float64]
@@ -91,9 +91,9 @@ class Scores(Task):
         from fineweb_lab.evaluation.backend import SharedContextModel
 
         torch.set_num_threads(self.threads)
-        gpu = int(os.environ.get("FINEWEB_LAB_RANK", "0")) if self.device == "cuda" else None
+        device = torch.device(f"cuda:{worker_rank()}" if self.device == "cuda" else "cpu")
         items = self.items.all
-        model = SharedContextModel(self.folder, torch.device(self.device, gpu))
+        model = SharedContextModel(self.folder, device)
         details = evaluate(items, model, folder)
         logprobs = [detail.model_response.logprobs for detail in details]
         if not all(math.isfinite(value) for choices in logprobs for value in choices):

@@ -28,7 +28,7 @@ class Executor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self._release(is_idle=True)
 
     def run(self, stage: str, tasks: Iterable[Task], at_once: int | None = None) -> set[str]:
         """Leave every task's entry in the store, computing at most `at_once` at a time.
@@ -48,7 +48,7 @@ class Executor:
                 stage, missing, min(len(missing), at_once or self.workers), logs
             )
         except BaseException:
-            self._stop()
+            self._release(is_idle=False)
             raise
         _keep_only_logs(logs, stage)
         self.seconds[stage] += time.monotonic() - started
@@ -57,7 +57,7 @@ class Executor:
     def _dispatch(self, stage: str, tasks: Sequence[Task], ranks: int, logs: Path) -> set[str]:
         from fineweb_lab.execution.steps import TaskStep, WarmLocalExecutor
 
-        self._pool = self._pool or processes.new_pool(self.workers)
+        self._pool = self._pool or processes.borrow_pool(self.workers)
         total, done = sum(task.weight for task in tasks) or 1, 0.0
         computed: set[str] = set()
         with progress.display(stage) as show:
@@ -78,9 +78,9 @@ class Executor:
                 show(min(done / total, 1))
         return computed
 
-    def _stop(self) -> None:
+    def _release(self, is_idle: bool) -> None:
         if self._pool:
-            self._pool.shutdown(kill_workers=True)
+            processes.return_pool(self.workers, self._pool, is_idle)
             self._pool = None
 
 

@@ -5,7 +5,8 @@ import sys
 import threading
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 # One thread each, because the workers already fill the cores; and a fixed hash seed, so that no
@@ -22,6 +23,14 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     "LOGURU_DIAGNOSE": "NO",  # Or datatrove's logs would show variables, credentials included.
 }
+
+
+RANK_VARIABLE = "FINEWEB_LAB_RANK"
+
+
+def worker_rank() -> int:
+    """Return this worker's number among those running the stage, which picks its GPU."""
+    return int(os.environ.get(RANK_VARIABLE, "0"))
 
 
 def available_cores() -> int:
@@ -49,6 +58,31 @@ def new_pool(size: int, idle_seconds: float | None = None) -> Any:
         initializer=_prepare_worker,
         initargs=(os.getpid(),),
     )
+
+
+_spares: list[dict[int, Any]] = []
+
+
+@contextmanager
+def keeping_workers() -> Iterator[None]:
+    """Hand each finished pool to the next who asks, so that a multirun pays for imports once."""
+    _spares.append({})
+    try:
+        yield
+    finally:
+        for pool in _spares.pop().values():
+            pool.shutdown(kill_workers=True)
+
+
+def borrow_pool(size: int) -> Any:
+    return (_spares and _spares[-1].pop(size, None)) or new_pool(size)
+
+
+def return_pool(size: int, pool: Any, is_idle: bool) -> None:
+    if is_idle and _spares and size not in _spares[-1]:
+        _spares[-1][size] = pool
+    else:
+        pool.shutdown(kill_workers=True)
 
 
 def _prepare_worker(parent: int) -> None:

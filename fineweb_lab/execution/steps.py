@@ -12,6 +12,7 @@ from datatrove.pipeline.base import PipelineStep
 
 from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.execution import progress
+from fineweb_lab.execution.processes import RANK_VARIABLE
 from fineweb_lab.store import BusyError, Task
 
 
@@ -28,7 +29,7 @@ class TaskStep(PipelineStep):
         self.computed: list[str] = []
 
     def run(self, data: None, rank: int = 0, world_size: int = 1) -> None:
-        os.environ["FINEWEB_LAB_RANK"] = str(rank)
+        os.environ[RANK_VARIABLE] = str(rank)
         others = [task for i, task in enumerate(self.tasks) if i % world_size != rank]
         with progress.metered(self.logs / f"{rank}.progress") as meter:
             busy = [t for t in self.tasks[rank::world_size] if not self._do(t, meter, wait=False)]

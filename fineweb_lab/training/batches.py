@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fineweb_lab.files import read_mapped
 from fineweb_lab.store import Meta, Task
 from fineweb_lab.token_index import TokenIndex
 
@@ -24,19 +25,14 @@ class TokenOrder(Task):
     seed: int
     kind = "orders"
 
-    @property
-    def tokens_available(self) -> int:
-        return self.placebo_tokens or self.corpus.tokens
-
     def compute(self, folder: Path) -> Meta:
-        from fineweb_lab.training.order import drop_at_random, plan_order
+        from fineweb_lab.training.order import Shards, drop_at_random, plan_order
 
-        documents, files = self.corpus.load()
+        shards: Shards = self.corpus.shards
         if self.placebo_tokens:
-            documents = drop_at_random(documents, self.placebo_tokens, self.seed)
-        step_tokens = self.batch * self.sequence
-        epochs = -(-self.steps * step_tokens // self.tokens_available)
-        order = plan_order(documents, self.steps, step_tokens, self.sequence, self.seed, epochs)
+            shards = drop_at_random(shards, self.placebo_tokens, self.seed)
+        order = plan_order(shards, self.steps, self.batch * self.sequence, self.sequence, self.seed)
+        files = self.corpus.files
         np.save(folder / "pieces.npy", order.pieces)
         np.save(folder / "step_starts.npy", order.step_starts)
         (folder / "files.json").write_text(json.dumps(files))
@@ -73,8 +69,5 @@ class Batches:
 
 @lru_cache(maxsize=16_384)  # Linux allows a process 65,530 mappings by default.
 def _mapped_ids(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
-    import pyarrow as pa
-
-    with pa.memory_map(str(path)) as mapped:
-        ids = pa.ipc.open_file(mapped).get_batch(0)["ids"]
+    ids = read_mapped(str(path))["ids"]
     return ids.offsets.to_numpy(), ids.values.to_numpy()

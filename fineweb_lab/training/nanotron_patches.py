@@ -28,7 +28,7 @@ def _import_trainer() -> ModuleType:
     _placeholder("nanotron.dataloader", "sanity_check_dataloader")
     import nanotron.trainer
 
-    return nanotron.trainer  # type: ignore[no-any-return]
+    return nanotron.trainer
 
 
 trainer: Any = _import_trainer()

@@ -5,6 +5,7 @@ share that: drop one document and every later batch shifts. So a piece of text i
 step. Two variants then see the same text at the same step wherever both keep it.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,10 @@ from fineweb_lab import token_index
 from fineweb_lab.training.seeds import rotation
 
 Array = NDArray[Any]
+Shards = Callable[[], Iterable[Array]]
+"""Gives a corpus's documents a shard at a time, as often as it is called."""
+FIRST_LOOK = 1.25
+"""Budgets of documents to load at first. Large batches fill every step well within this."""
 PIECE = np.dtype([("file", "<i4"), ("row", "<i4"), ("start", "<i4"), ("length", "<i4")])
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _mix = njit(cache=True, inline="always")(token_index.mix)
@@ -32,38 +37,55 @@ class Order:
     """The share of the priority list within which nine tenths of the tokens were found."""
 
 
-def drop_at_random(documents: Array, tokens_kept: int, seed: int) -> Array:
+def drop_at_random(shards: Shards, tokens_kept: int, seed: int) -> Shards:
     """Return the placebo's documents: a draw, new for each seed, of at least `tokens_kept`."""
     salt = token_index.mix(np.array([seed + 1], np.uint64) * _GOLDEN)
-    order = _sorted_by(token_index.mix(documents["id"] ^ salt), documents)
-    count = np.searchsorted(np.cumsum(documents["length"][order], dtype=np.int64), tokens_kept) + 1
-    return documents[np.sort(order[:count])]
+
+    def draws(documents: Array) -> Array:
+        return token_index.mix(documents["id"] ^ salt)
+
+    last = token_index.draw_holding(
+        tokens_kept, lambda: ((draws(d), d["length"]) for d in shards())
+    )
+    return lambda: (documents[draws(documents) <= last] for documents in shards())
 
 
-def plan_order(
-    documents: Array, steps: int, step_tokens: int, sequence: int, seed: int, max_epochs: int = 1
-) -> Order:
-    """Give each step exactly `step_tokens` tokens, in pieces no longer than a sequence."""
-    total = int(documents["length"].sum(dtype=np.int64))
-    if total * max_epochs < steps * step_tokens:
-        raise ValueError(f"{total} tokens cannot fill {steps} steps of {step_tokens}")
-    # One priority per document, not per piece: otherwise dropping documents at random would crowd
-    # the budget into fewer of them, and the placebo would have a real effect.
-    ranked = _sorted_by(_priorities(documents["id"], seed), documents)
-    ids, lengths = documents["id"][ranked], documents["length"][ranked]
-    taken = _fill_steps(ids, lengths, steps, step_tokens, sequence, np.uint64(seed))
-    del ids, lengths
-    pieces, step_starts, reach = _by_step(taken, ranked, documents, steps, sequence)
+def plan_order(shards: Shards, steps: int, step_tokens: int, sequence: int, seed: int) -> Order:
+    """Give each step exactly `step_tokens` tokens, in pieces no longer than a sequence.
+
+    No token comes twice unless the corpus is smaller than the budget.
+    """
+    total = sum(int(documents["length"].sum(dtype=np.int64)) for documents in shards())
+    if not total:
+        raise ValueError("an empty corpus has no order")
+    # Only the head of the priority list is loaded, so memory follows the budget, not the corpus.
+    share = FIRST_LOOK * steps * step_tokens / total
+    while True:
+        last = np.uint64(min(int(share * 2**64), 2**64 - 1))
+        documents = np.concatenate([d[_priorities(d["id"], seed) <= last] for d in shards()])
+        documents = documents[_by_priority(documents, seed)]
+        taken = _fill_steps(documents, steps, step_tokens, sequence, np.uint64(seed), share >= 1)
+        if len(taken):
+            break
+        share *= 2
+    pieces, step_starts, deep = _by_step(taken, documents, steps, sequence)
+    reach = int(_priorities(documents["id"][deep : deep + 1], seed)[0]) / 2**64
     return Order(pieces, step_starts, steps * step_tokens / total, reach)
 
 
 def _priorities(ids: Array, seed: int) -> Array:
+    """Return one priority per document, not per piece.
+
+    Otherwise dropping documents at random would crowd the budget into fewer of them, and the
+    placebo would have a real effect.
+    """
     # Scrambled again, since deduplication favours ids with a low hash.
     return token_index.mix(ids + _GOLDEN) - np.uint64(rotation(seed))
 
 
-def _sorted_by(keys: Array, documents: Array) -> Array:
-    """Sort by key, and documents that share an id by content, so that sharding cannot matter."""
+def _by_priority(documents: Array, seed: int) -> Array:
+    """Sort documents, and those that share an id by content, so that sharding cannot matter."""
+    keys = _priorities(documents["id"], seed)
     order = np.argsort(keys)
     keys = keys[order]
     repeats = np.flatnonzero(keys[1:] == keys[:-1])
@@ -74,9 +96,13 @@ def _sorted_by(keys: Array, documents: Array) -> Array:
 
 @njit(cache=True)
 def _fill_steps(
-    ids: Array, lengths: Array, steps: int, step_tokens: int, sequence: int, seed: np.uint64
+    documents: Array, steps: int, step_tokens: int, sequence: int, seed: np.uint64, is_all: bool
 ) -> Array:
-    """Return rows of step, document, start and length, in the order in which they were taken."""
+    """Return rows of step, document, start and length, in the order in which they were taken.
+
+    Return none if steps ran short and there are more documents to load.
+    """
+    ids, lengths = documents["id"], documents["length"]
     room = np.full(steps, step_tokens, np.int64)
     open_steps = steps
     taken = np.empty((steps * (step_tokens // sequence + 2) * 2, 4), np.int32)
@@ -114,33 +140,29 @@ def _fill_steps(
                             break
                         # Drawing until a step has room keeps variants agreed on leftovers too.
                         draw = _mix(draw + _GOLDEN)
+            if open_steps and not is_all:
+                return taken[:0]
             first_pass_end = count
         epoch += 1
     return taken[:count]
 
 
 @njit(cache=True)
-def _by_step(
-    taken: Array, ranked: Array, documents: Array, steps: int, sequence: int
-) -> tuple[Array, Array, float]:
-    """Group pieces by step. Whole sequences go first, so that no shorter piece can shift them."""
-    ends = np.zeros(2 * steps + 1, np.int64)
-    by_depth = np.zeros(1000, np.int64)
-    for step, rank, _, length in taken:
+def _by_step(taken: Array, documents: Array, steps: int, sequence: int) -> tuple[Array, Array, int]:
+    """Group pieces by step, and find the document by which nine tenths of the tokens are taken.
+
+    Whole sequences go first in a step, so that no shorter piece can shift them.
+    """
+    ends, used = np.zeros(2 * steps + 1, np.int64), np.zeros(len(documents), np.int64)
+    for step, document, _, length in taken:
         ends[2 * step + (length < sequence) + 1] += 1
-        by_depth[np.int64(rank) * 1000 // len(ranked)] += length
-    ends = np.cumsum(ends)
-    step_starts = ends[::2].copy()
-    pieces = np.empty(len(taken), PIECE)
-    for step, rank, start, length in taken:
-        bucket, document = 2 * step + (length < sequence), documents[ranked[rank]]
+        used[document] += length
+    ends, used = np.cumsum(ends), np.cumsum(used)
+    step_starts, pieces = ends[::2].copy(), np.empty(len(taken), PIECE)
+    for step, document, start, length in taken:
+        bucket = 2 * step + (length < sequence)
         piece = pieces[ends[bucket]]
-        piece.file, piece.row, piece.start, piece.length = (
-            document.file,
-            document.row,
-            start,
-            length,
-        )
+        piece.file, piece.row = documents[document].file, documents[document].row
+        piece.start, piece.length = start, length
         ends[bucket] += 1
-    depth = np.cumsum(by_depth)
-    return pieces, step_starts, (np.searchsorted(depth, 0.9 * depth[-1]) + 1) / 1000
+    return pieces, step_starts, int(np.searchsorted(used, used[-1] * 9 // 10))

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fineweb_lab.execution import progress
+from fineweb_lab.execution.processes import worker_rank
 from fineweb_lab.store import Meta, Task
 from fineweb_lab.tokenizer import Tokenizer
 from fineweb_lab.training.batches import TokenOrder
@@ -64,7 +65,7 @@ class Run(Task):
         self.work_folder.mkdir(parents=True, exist_ok=True)
         if not (self.work_folder / "result.json").exists():
             self.order.ensure()
-            self._train(int(os.environ.get("FINEWEB_LAB_RANK", "0")) * self.layout.per_node)
+            self._train(worker_rank() * self.layout.per_node)
         result = json.loads((self.work_folder / "result.json").read_text())
         (folder / "curve.json").write_text(json.dumps(result["curve"]))
         if not result["diverged"]:

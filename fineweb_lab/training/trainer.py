@@ -33,7 +33,7 @@ class DivergedError(Exception):
     pass
 
 
-class Model(nanotron.NanotronModel):  # type: ignore[misc]
+class Model(nanotron.NanotronModel):
     def __init__(self, run: "Run", parallel_context: Any) -> None:
         super().__init__()
         self.parallel_context, self.seed = parallel_context, run.order.seed
@@ -46,7 +46,7 @@ class Model(nanotron.NanotronModel):  # type: ignore[misc]
         return {"loss": self.llama(ids)}
 
 
-class Trainer(nanotron.trainer.DistributedTrainer):  # type: ignore[misc, name-defined]
+class Trainer(nanotron.trainer.DistributedTrainer):
     """Adds a loss curve, a stop on divergence, and checkpoints by the clock, to nanotron's loop."""
 
     def __init__(self, run: "Run", device: torch.device) -> None:
@@ -133,7 +133,7 @@ def train(run: "Run", gpu: int) -> None:
     nanotron.use_device(device)
     _join_group("nccl" if on_gpu else "gloo", run.layout.processes)
     try:
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             trainer, diverged = Trainer(run, device), None
             try:
                 trainer.train(trainer.batches())
@@ -154,7 +154,8 @@ def _join_group(backend: str, processes: int) -> None:
     os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
     # Alone, a run needs no rendezvous, and gloo has no reason to listen beyond this machine.
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=1)
+    alone = dist.HashStore()  # type: ignore[attr-defined]
+    dist.init_process_group(backend, store=alone, rank=0, world_size=1)
 
 
 if __name__ == "__main__":

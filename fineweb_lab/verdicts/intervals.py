@@ -17,9 +17,9 @@ MOST_SEEDS = 200
 class Noise:
     """The two sources of error in one variant's mean difference from the baseline."""
 
-    seed_variance: float
+    seed_variance: Any
     """Of one seed's paired difference."""
-    item_variance: float
+    item_variance: Any
     """Of the mean, from the choice of items. More seeds do not reduce it."""
     items: int
 
@@ -28,18 +28,20 @@ def measure_noise(differences: Floats, weights: Floats, strata: NDArray[Any]) ->
     """Split the noise in per-item differences, a row per seed, by crossed analysis of variance.
 
     Items are a sample within their subtask. The subtasks are the suite itself, and add no noise.
+    Leading axes, which simulations use, are kept.
     """
     used = weights > 0
-    differences, weights = differences[:, used], weights[used]
+    differences, weights = differences[..., used], weights[used]
     strata = np.unique(strata[used], return_inverse=True)[1]
-    seeds, items = differences.shape
-    shares = np.bincount(strata, weights)
-    means = np.array([np.bincount(strata, row * weights) / shares for row in differences])
+    seeds, items = differences.shape[-2:]
+    shares = weights[:, None] * (strata[:, None] == np.arange(strata.max() + 1))
+    means = differences @ (shares / shares.sum(0))
     sizes = np.bincount(strata)[strata]
-    centred = (differences - means[:, strata]) * weights * np.sqrt(sizes / np.maximum(sizes - 1, 1))
+    scaled = weights * np.sqrt(sizes / np.maximum(sizes - 1, 1))
+    centred = (differences - means[..., strata]) * scaled
     # An item's mean over seeds holds its own effect and some of the seeds' noise, counted already.
-    between = (centred.mean(0) ** 2).sum() - centred.var(0, ddof=1).sum() / seeds
-    return Noise(float((differences @ weights).var(ddof=1)), max(float(between), 0), items)
+    between = (centred.mean(-2) ** 2 - centred.var(-2, ddof=1) / seeds).sum(-1)
+    return Noise((differences @ weights).var(-1, ddof=1), np.maximum(between, 0), items)
 
 
 def seed_freedom(seeds: Any, variants: int) -> Any:

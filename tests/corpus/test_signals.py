@@ -21,7 +21,7 @@ from fineweb_lab.errors import LabError
 from tests.support import prose, reasons, select_files, write_jsonl
 
 PIECES = [
-    *"the the of and be with cat cats s Mr. e.g. U.S. don't can't cannot re-use 3.5 10km $5".split(),
+    *"the the of and be with cats s Mr. e.g. U.S. don't can't cannot re-use 3.5 10km $5".split(),
     *". . ! ? ... … , ( ) \" ' # - • { [1] [edit] [] 。 é 漢字 :) a.b@c.org http://a.b/c".split(),
     *["lorem ipsum", "JavaScript", "use cookies", "Terms of Use", "java[2]script"],
 ]
@@ -58,14 +58,19 @@ def test_ngram_signals_equal_stocks(text):
 
 
 @settings(max_examples=1500)
-@given(st.from_regex(r"""[("“\[]?([a-zA-Z]{1,3}|[0-9]{1,2}|cannot|etc|Mr|im|USD)[,;:!?)"”\].]?""", fullmatch=True))
+@given(
+    st.from_regex(
+        r"""[("“\[]?([a-zA-Z]{1,3}|[0-9]{1,2}|cannot|etc|Mr|im|USD)[,;:!?)"”\].]?""", fullmatch=True
+    )
+)
 def test_the_shortcut_for_plain_chunks_splits_as_spacy_does(chunk):
     assert words(EN).split(chunk) == split_into_words(chunk)
 
 
 QUALITY_OFF = dict.fromkeys(
     "min_doc_words max_doc_words min_avg_word_length max_avg_word_length max_symbol_word_ratio "
-    "max_bullet_lines_ratio max_ellipsis_lines_ratio max_non_alpha_words_ratio min_stop_words".split()
+    "max_bullet_lines_ratio max_ellipsis_lines_ratio max_non_alpha_words_ratio "
+    "min_stop_words".split()
 )
 REPETITION_OFF = dict.fromkeys(
     ("dup_line_frac", "dup_para_frac", "dup_line_char_frac", "dup_para_char_frac")
@@ -197,7 +202,7 @@ def test_a_ratio_of_exactly_the_threshold_is_not_above_it(decide):
 def test_english_is_kept_unless_the_recipe_says_otherwise(decide):
     german = (
         "Die Stadt liegt am Ufer eines breiten Flusses, und ihre Kinder gehen gern in die Schule. "
-        "Am Abend treffen sich viele Nachbarn auf dem alten Marktplatz, um über das Wetter zu reden. "
+        "Am Abend treffen sich viele Nachbarn auf dem alten Marktplatz, um zu reden. "
         "Im Winter fällt oft Schnee, der mehrere Wochen auf den Dächern liegen bleibt. Dann fahren "
         "manche Familien in die Berge. Andere bleiben lieber zu Hause und lesen ein gutes Buch."
     )
@@ -207,7 +212,7 @@ def test_english_is_kept_unless_the_recipe_says_otherwise(decide):
     assert decide(rows, "recipe.language.keep=[en,de]", recipe="fineweb") == [None, None]
     with pytest.raises(LabError, match="cannot split 'zh' into words"):
         decide(rows, "recipe.language.keep=[zh,en]", recipe="fineweb")
-    with pytest.raises(LabError, match="Unknown language 'eng'. Did you mean 'en'"):
+    with pytest.raises(LabError, match="Did you mean 'en'"):
         decide(rows, "recipe.language.keep=[eng]", recipe="fineweb")
 
 

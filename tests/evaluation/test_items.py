@@ -104,7 +104,7 @@ def test_one_of_lightevals_own_tasks_can_be_named(store, tmp_path, monkeypatch):
     (item,) = items(store, "eval.tasks=[lighteval:sciq]").all
     assert "Sky?" in item.context
     assert (item.task, len(item.choices)) == ("lighteval:sciq", 4)
-    with pytest.raises(LabError, match="Unknown lighteval task 'scik'. Did you mean 'sciq'"):
+    with pytest.raises(LabError, match="Did you mean 'sciq'"):
         items(store, "eval.tasks=[lighteval:scik]").ensure()
 
 

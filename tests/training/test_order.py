@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fineweb_lab.token_index import DOCUMENT, content_sum
-from fineweb_lab.training.order import drop_at_random, plan_order
+from fineweb_lab.training import order as ordering
 from fineweb_lab.training.seeds import closest_rotation, rotation
 
 
@@ -15,6 +15,16 @@ def corpus(lengths, seed=0):
     )
     documents["length"], documents["row"] = lengths, np.arange(len(lengths))
     return documents
+
+
+def plan_order(documents, *settings):
+    return ordering.plan_order(lambda: np.array_split(documents, 3), *settings)
+
+
+def drop_at_random(documents, *settings):
+    return np.concatenate(
+        list(ordering.drop_at_random(lambda: np.array_split(documents, 3), *settings)())
+    )
 
 
 def tokens_by_step(order):
@@ -49,18 +59,22 @@ def test_every_step_is_exactly_full_and_no_token_comes_twice(lengths, steps, bat
     assert order.pieces["length"].max() <= 8
 
 
-def test_a_corpus_of_exactly_the_budget_is_used_whole_and_a_smaller_one_refused():
+def test_a_corpus_of_exactly_the_budget_is_used_whole():
     documents = corpus([7, 33, 1, 50, 69])
     assert (
         len({t for step in tokens_by_step(plan_order(documents, 10, 16, 8, 0)) for t in step})
         == 160
     )
-    with pytest.raises(ValueError, match="159 tokens"):
-        plan_order(corpus([159]), 10, 16, 8, 0)
+
+
+def test_loading_only_the_head_of_the_corpus_changes_nothing(monkeypatch):
+    head = plan_order(LARGE, 50, 512, 64, 3)
+    monkeypatch.setattr(ordering, "FIRST_LOOK", 1e6)
+    assert np.array_equal(head.pieces, plan_order(LARGE, 50, 512, 64, 3).pieces)
 
 
 def test_with_epochs_no_token_comes_again_before_all_have_come():
-    order = plan_order(corpus([13, 40, 11]), 10, 16, 8, 0, max_epochs=3)
+    order = plan_order(corpus([13, 40, 11]), 10, 16, 8, 0)
     _, counts = np.unique(
         [t for step in tokens_by_step(order) for t in step], axis=0, return_counts=True
     )

@@ -16,7 +16,7 @@ _DOCUMENT_TYPES = (WarcRecordType.response, WarcRecordType.resource, WarcRecordT
 def read_warc(stream: IO[bytes], shown: str) -> Iterator[Record]:
     """Yield one record for each response and WET text. Requests and metadata are no documents."""
     dump = None
-    for item in ArchiveIterator(stream, parse_http=False, stream_detect=False):  # type: ignore[arg-type]
+    for item in ArchiveIterator(stream, parse_http=False, stream_detect=False):
         headers, length = item.headers, item.content_length
         block = item.reader.read(MAX_DOCUMENT_BYTES + 1)
         found = len(block) + (item.consume() if length > len(block) else 0)

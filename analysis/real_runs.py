@@ -1,0 +1,112 @@
+"""Checks of the method on real training runs. Further arguments are the lab's own overrides.
+
+placebos   A baseline and five placebos that drop 5% to 25%: how many five-seed subsets give any
+           win or loss? The subsets overlap, so they are far fewer independent tests.
+control    A fifth of the documents have their words shuffled. A pilot gives the seeds for 97%
+           power; how many of ten repeats, each on fresh seeds, call that `worse`?
+pairing    How many times as many runs would independent seeds need, for rules that remove 5% and
+           20% of the tokens? The interval is a bootstrap over seeds.
+"""
+
+import argparse
+import json
+import random
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from fineweb_lab.ablation import sweep
+from fineweb_lab.ablation.arms import Arm, build_arms
+from fineweb_lab.ablation.judging import judge
+from fineweb_lab.ablation.trials import Bench
+from fineweb_lab.cli import compose
+from fineweb_lab.config.settings import Sweep, Variant
+from fineweb_lab.execution.executor import Executor
+from fineweb_lab.store import Store
+from fineweb_lab.verdicts import intervals, power
+
+PILOT_SEEDS, REPEATS = 4, 10
+
+
+def baseline_arm(bench: Bench) -> Arm:
+    return build_arms(bench.executor, bench.settings, {"baseline": bench.settings.baseline})[0]
+
+
+def placebos(bench: Bench, seeds: int) -> None:
+    base, suite = baseline_arm(bench), bench.settings.eval
+    thinned = [
+        replace(base, placebo_tokens=base.tokens * kept // 100) for kept in range(95, 74, -5)
+    ]
+    trials = bench.trials([base, *thinned], range(seeds))
+    values = np.array([[t.scores().values(suite.metric) for t in group] for group in trials])
+    weights, strata = trials[0][0].scores().weights(suite.metric), bench.items.subtask_of
+    wrong = []
+    for subset in combinations(range(seeds), 5):
+        baseline, *others = values[:, subset]
+        found = intervals.compare(
+            baseline, others, weights, strata, suite.equivalence_margin, False
+        )
+        wrong.append(any(one.verdict in ("better", "worse") for one in found))
+    print(f"{sum(wrong)} of {len(wrong)} overlapping subsets give a win or a loss")
+
+
+def control(bench: Bench, _: int) -> None:
+    base, settings, rng = baseline_arm(bench), bench.settings, random.Random(0)
+    path = Path(settings.workdir, "shuffled.jsonl")
+    with path.open("w") as file:
+        for selection in base.corpus.selections:
+            for row in selection.shard.read("id", "text").take(selection.kept).to_pylist():
+                words = row["text"].split(" ")
+                text = " ".join(rng.sample(words, len(words)) if rng.random() < 0.2 else words)
+                file.write(json.dumps(row | {"text": text}) + "\n")
+    shuffled = Variant(replace(settings.source, path=str(path)), settings.recipe)
+    arms = [base, *build_arms(bench.executor, settings, {"shuffled": shuffled})]
+    pilot = judge(bench.trials(arms, range(PILOT_SEEDS)), settings.eval)[1]
+    assert pilot.noise and pilot.delta
+    needed = power.seeds_needed(pilot.noise, pilot.delta, 1, 0.97)
+    print(f"Pilot: {pilot.delta:+.4f}, {pilot.noise}. Seeds for 97% power: {needed}", flush=True)
+    if needed:
+        starts = range(PILOT_SEEDS, PILOT_SEEDS + REPEATS * needed, needed)
+        repeats = [judge(bench.trials(arms, range(s, s + needed)), settings.eval) for s in starts]
+        print([results[1].verdict for results in repeats])
+
+
+def pairing(bench: Bench, seeds: int) -> None:
+    settings, rng = bench.settings, np.random.default_rng(0)
+    variants = sweep.variants(
+        bench.executor, settings, Sweep("line_punct_ratio", removed=(0.05, 0.2))
+    )
+    arms = build_arms(bench.executor, settings, variants)
+    trials = bench.trials(arms, range(seeds))
+    base, *others = np.array([[t.scores().mean(settings.eval.metric) for t in g] for g in trials])
+    draws = np.vstack([np.arange(seeds), rng.integers(seeds, size=(10_000, seeds))])
+    for arm, scores in zip(arms[1:], others, strict=True):
+        paired = (scores - base)[draws].var(1, ddof=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gains = (scores[draws].var(1, ddof=1) + base[draws].var(1, ddof=1)) / paired
+        low, high = np.nanquantile(gains[1:], [0.025, 0.975])
+        print(
+            f"{arm.name} removes {1 - arm.tokens / arms[0].tokens:.1%}: paired SD "
+            f"{np.sqrt(paired[0]):.4f}, {gains[0]:.1f}x fewer runs ({low:.1f} to {high:.1f})"
+        )
+
+
+def main() -> None:
+    studies = {"placebos": (placebos, 12), "control": (control, 0), "pairing": (pairing, 24)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("source", help="real text, many times the token budget")
+    parser.add_argument("--seeds", type=int)
+    options, overrides = parser.parse_known_args()
+    settings = compose("source=files", f"source.path={options.source}", "recipe=raw", *overrides)
+    study, seeds = studies[options.study]
+    with Executor(Store.open(settings.workdir), settings.executor.workers) as executor:
+        study(Bench(executor, settings), options.seeds or seeds)
+
+
+if __name__ == "__main__":
+    main()
