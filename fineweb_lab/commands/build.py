@@ -22,6 +22,7 @@ def run(settings: Settings) -> BuildResult:
     store = Store.open(settings.workdir)
     corpus = Corpus(source, settings.recipe, settings.language_model_for(source))
     with Executor(store, settings.executor.workers) as executor:
+        executor.warm_up(export.__name__)
         gather(executor, [corpus])
         export.export(executor, corpus, out, settings.export.samples, settings.export.tokens)
     described = describe_source(store, corpus)

@@ -36,7 +36,7 @@ def files(group: str) -> dict[str, Path]:
 
 def load(path: Path) -> Tree:
     try:
-        tree = OmegaConf.to_container(OmegaConf.create(path.read_text(encoding="utf-8-sig")))
+        tree = _parse(path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise LabError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
@@ -47,6 +47,12 @@ def load(path: Path) -> Tree:
     if not isinstance(tree, dict) or not tree:
         raise LabError(f"{path} must hold settings, as lines of `key: value`.")
     return {str(key): value for key, value in tree.items()}
+
+
+@cache
+def _parse(text: str) -> Any:
+    """Read YAML as Hydra does, where 1e9 is a number and a repeated key is an error."""
+    return OmegaConf.to_container(OmegaConf.create(text))
 
 
 def merge(base: Any, changes: Any) -> Any:

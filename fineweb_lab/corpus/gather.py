@@ -14,7 +14,7 @@ from fineweb_lab.corpus.sources.source import Source, SourceFile, file_type
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.keys import digest
-from fineweb_lab.store import Store, Task
+from fineweb_lab.store import Store
 from fineweb_lab.tokenizer import load_tokenizer
 
 EXTRACTORS_PER_READER = 8
@@ -102,12 +102,12 @@ def _read(executor: Executor, corpora: list[Corpus], listed: list[SourceFile], c
     readers = min(max(unread, 1), math.ceil(executor.workers / EXTRACTORS_PER_READER))
     tasks = [ReadFile.of(store, source, file, executor.workers // readers) for file in drawn]
     largest_first = sorted(tasks, key=lambda task: -task.weight)
+    signals = (signal for corpus in corpora for signal, _, _ in corpus.rules.conditions)
+    blocklists = [s.measure.blocklist for s in signals if hasattr(s.measure, "blocklist")]
     if has_pages:
-        executor.run("Extracting", largest_first, readers)
+        executor.run("Extracting", [*largest_first, *blocklists], readers)
     else:
-        executor.run("Reading", largest_first)
-    lists = [getattr(s.measure, "blocklist", None) for c in corpora for s, *_ in c.rules.conditions]
-    executor.run("Indexing blocklists", (task for task in lists if isinstance(task, Task)))
+        executor.run("Reading", [*blocklists, *largest_first])
     for corpus in corpora:
         corpus.files = tasks
         corpus.files_listed = Counter(file.snapshot or "source" for file in listed)

@@ -1,5 +1,6 @@
 """The executor: runs whichever of a stage's tasks the store lacks."""
 
+import importlib
 import shutil
 import time
 import uuid
@@ -29,6 +30,12 @@ class Executor:
 
     def __exit__(self, *_: object) -> None:
         self._release(is_idle=True)
+
+    def warm_up(self, module: str) -> None:
+        """Have the workers import a module now, while this process is busy with other things."""
+        self._pool = self._pool or processes.borrow_pool(self.workers)
+        for _ in range(self.workers):
+            self._pool.submit(_import, "fineweb_lab.execution.steps", module)
 
     def run(self, stage: str, tasks: Iterable[Task], at_once: int | None = None) -> set[str]:
         """Leave every task's entry in the store, computing at most `at_once` at a time.
@@ -82,6 +89,11 @@ class Executor:
         if self._pool:
             processes.return_pool(self.workers, self._pool, is_idle)
             self._pool = None
+
+
+def _import(*modules: str) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 def _keep_only_logs(folder: Path, stage: str) -> None:
