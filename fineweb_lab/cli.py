@@ -1,6 +1,7 @@
 """The command line: Hydra in, frozen settings out. Nothing else sees a `DictConfig`."""
 
 import importlib
+import io
 import os
 import re
 import sys
@@ -41,6 +42,8 @@ _TEXT_KEY = re.compile(
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     warnings.filterwarnings("ignore", message="SOCKS support")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A name must not crash an ASCII terminal.
     with _exiting_on_errors():
         if {"--help", "-h"} & set(arguments):
             print(usage())

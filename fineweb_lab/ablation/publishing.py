@@ -1,13 +1,11 @@
 """Handing an experiment's result to the terminal, to `out` and to W&B."""
 
-import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 
 from fineweb_lab.ablation.arms import Arm
 from fineweb_lab.ablation.trials import Bench, Trial
-from fineweb_lab.config.recipe_files import recipe_yaml
+from fineweb_lab.config.recipe_files import write_recipes
 from fineweb_lab.config.settings import BASELINE
 from fineweb_lab.corpus.provenance import describe_source
 from fineweb_lab.keys import library_version
@@ -20,7 +18,6 @@ from fineweb_lab.reporting.results import (
     write_results,
 )
 from fineweb_lab.reporting.tracking import TrackedRun, Tracker
-from fineweb_lab.store import write_atomically
 
 LIBRARIES = ("fineweb_lab", "datatrove", "trafilatura", "nanotron", "lighteval", "torch")
 
@@ -61,10 +58,7 @@ def publish(bench: Bench, arms: Sequence[Arm], result: ExperimentResult) -> None
     settings, out = bench.settings, bench.settings.out
     write_results(out, result)
     terminal.show_experiment(result)
-    shutil.rmtree(out / "variants", ignore_errors=True)
-    for arm in arms:
-        name = re.sub(r"[^\w.-]", "_", arm.name)
-        write_atomically(out / "variants" / f"{name}.yaml", recipe_yaml(arm.corpus.recipe))
+    write_recipes(out / "variants", {arm.name: arm.corpus.recipe for arm in arms})
     write_report(out / "report.html", result)
     terminal.say(f"Wrote report.html, results.json and each variant's recipe to {out}.")
     if settings.wandb.mode != "disabled":

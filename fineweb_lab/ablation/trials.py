@@ -13,6 +13,7 @@ from fineweb_lab.evaluation.items import Items
 from fineweb_lab.evaluation.scoring import Scores
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.keys import digest
+from fineweb_lab.store import Task
 from fineweb_lab.training import devices
 from fineweb_lab.training.batches import TokenOrder
 from fineweb_lab.training.run import Run
@@ -70,15 +71,21 @@ class Bench:
         missing = list({t.run.key: t.run for t in every if not t.run.find()}.values())
         require_disk(self.store.root, len(missing), scale, self.numerics, self.layout.side_by_side)
         self._order([t.run.order for t in every if not (t.run.find() and self._is_checked(t))])
-        computed = self.executor.run("Training", missing, self.layout.side_by_side)
+        computed = self._on_devices("Training", missing, self.layout.side_by_side)
         self.trained |= computed
         self.used = {trial.run.key: trial for trial in reversed(every)} | self.used
         sound = [trial for trial in every if not trial.run.diverged]
         scores = [trial.scores(step) for trial in sound for step in trial.run.export_steps]
         on_gpus = len(devices.gpu_memories()) if self.numerics.kind == "cuda" else 0
-        self.executor.run("Evaluating", scores, on_gpus or self.layout.side_by_side)
+        self._on_devices("Evaluating", scores, on_gpus or self.layout.side_by_side)
         self.executor.run("Checking for contamination", [trial.contamination for trial in sound])
         return trials
+
+    def _on_devices(self, stage: str, tasks: Sequence[Task], at_once: int) -> set[str]:
+        computed = self.executor.run(stage, tasks, at_once)
+        if computed and self.numerics.kind == "cuda":
+            self.executor.restart_workers()
+        return computed
 
     def _is_checked(self, trial: Trial) -> bool:
         return bool(trial.run.diverged or trial.contamination.find())

@@ -37,7 +37,7 @@ class Language:
 
 @dataclass(frozen=True)
 class LineEdits:
-    """C4's line steps. Each can be turned off with null or false."""
+    """C4's line steps. Null turns off a number, and false a switch."""
 
     max_word_length: PositiveInt | None = 1000
     remove_citations: bool = True

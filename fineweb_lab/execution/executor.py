@@ -37,6 +37,10 @@ class Executor:
         for _ in range(self.workers):
             self._pool.submit(_import, "fineweb_lab.execution.steps", module)
 
+    def restart_workers(self) -> None:
+        """End the workers, and with them their hold on any GPU. The next stage starts new ones."""
+        self._release(is_idle=False)
+
     def run(self, stage: str, tasks: Iterable[Task], at_once: int | None = None) -> set[str]:
         """Leave every task's entry in the store, computing at most `at_once` at a time.
 

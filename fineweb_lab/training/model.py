@@ -84,7 +84,7 @@ class Llama(nn.Module):
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         """Return the mean loss of predicting each token from those before it in its sequence."""
         hidden = self.hidden(ids)[:, :-1].flatten(0, 1)
-        mean: torch.Tensor = loss.ChunkedCrossEntropy.apply(
+        mean: torch.Tensor = loss.ChunkedCrossEntropy.apply(  # type: ignore[no-untyped-call]
             hidden, self.embedding.weight, ids[:, 1:].flatten(), self._chunk_loss
         )
         return mean

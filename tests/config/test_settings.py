@@ -4,7 +4,7 @@ import pytest
 
 from fineweb_lab.cli import compose
 from fineweb_lab.config import library
-from fineweb_lab.config.recipe_files import recipe_yaml
+from fineweb_lab.config.recipe_files import recipe_yaml, write_recipes
 from fineweb_lab.errors import LabError
 
 
@@ -41,6 +41,13 @@ def test_a_written_recipe_reads_back_the_same(name, write):
     copy = compose("recipe=copy").recipe
     assert list(copy.active_rules.items()) == list(recipe.active_rules.items())
     assert (copy.dedup, copy.pii, copy.line_edits) == (recipe.dedup, recipe.pii, recipe.line_edits)
+
+
+def test_writing_recipes_removes_only_those_written_before(tmp_path):
+    (tmp_path / "mine.yaml").write_text("rules: {}")
+    write_recipes(tmp_path, {"old": compose().recipe})
+    write_recipes(tmp_path, {"../new=1": compose().recipe})
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".._new_1.yaml", "mine.yaml"]
 
 
 @pytest.mark.parametrize("name", library.files("scale"))
