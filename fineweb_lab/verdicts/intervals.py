@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 ERROR_RATE = 0.05
 MOST_SEEDS = 200
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ def compare(
         )
         half = float(halves[0])
         verdict = decide(delta, half, margin, higher_is_better)
-        if half == 0 and delta:  # Seeds that agree to the last digit are not independent draws.
+        # Seeds that agree to within rounding are not independent draws.
+        if half < ROUNDING * abs(delta):
             results.append(Comparison(delta, None, "inconclusive", noise))
             continue
         enough = counts[halves < max(abs(delta), margin - abs(delta))]

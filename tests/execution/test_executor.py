@@ -13,7 +13,8 @@ from tests.support import ROOT
 from tests.toy_tasks import Toy
 
 SCRIPT = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell would ignore it.
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Store
 from tests.toy_tasks import Toy
@@ -68,7 +69,7 @@ def test_workers_end_with_the_command(store, stop):
         workers = [psutil.Process(int(pid)) for _, pid in calls(store)]
         process.send_signal(stop)
     _, alive = psutil.wait_procs(workers, timeout=5)
-    assert len(workers) == 2
+    assert (len(workers), process.returncode, len(calls(store))) == (2, -stop, 2)
     assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
 
 
