@@ -1,7 +1,9 @@
-"""Our backend beside lighteval's transformers backend: agreement and time, on the same ids."""
+"""Our backend beside lighteval's transformers backend: agreement and time, on the same ids.
+
+Both run on one thread, and the times are CPU time.
+"""
 
 import argparse
-import os
 import random
 import tempfile
 import time
@@ -41,9 +43,9 @@ def stock_backend(folder: Path, batch_size: int, cache: Path) -> Any:
 
 
 def timed(items: list[Item], model: Any, scratch: Path) -> tuple[float, list[Any]]:
-    started = time.perf_counter()
+    started = time.process_time()
     details = evaluate(items, model, scratch)
-    return time.perf_counter() - started, details
+    return time.process_time() - started, details
 
 
 def main() -> None:
@@ -52,6 +54,7 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=200, help="per task")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 2, 4, 8])
     options = parser.parse_args()
+    torch.set_num_threads(1)
     scratch = tempfile.TemporaryDirectory()
     root = Path(scratch.name)
     store, by_task = Store.open(root), defaultdict(list)
@@ -72,8 +75,7 @@ def main() -> None:
         np.abs(np.subtract(a.model_response.logprobs, b.model_response.logprobs))
         for a, b in zip(ours, theirs, strict=True)
     ])  # fmt: skip
-    threads = f"{torch.get_num_threads()} threads of {os.cpu_count()}"
-    print(f"Stock at batch size {best}: {their_seconds:.1f} s, on {threads}")
+    print(f"Stock at batch size {best}: {their_seconds:.1f} s")
     print(
         f"Ours is {their_seconds / our_seconds:.1f}x. Largest of {len(gaps)} gaps: {gaps.max():.1e}"
     )

@@ -123,8 +123,10 @@ def layout(scale: Scale, devices: Devices, workers: int) -> Layout:
         _refuse_if_slow(scale, devices, workers)
         per_node = devices.per_node or 1
         threads = 1 if work < ONE_CORE_FLOPS else max(workers // per_node, 1)
-        side_by_side = max(workers // (per_node * threads), 1)
-        memory = psutil.virtual_memory().total // (side_by_side * per_node)
+        total = psutil.virtual_memory().total // per_node
+        least = (state_bytes(scale, chosen) + sequence_bytes(scale, chosen)) / USABLE_MEMORY
+        side_by_side = max(min(workers // (per_node * threads), int(total // least)), 1)
+        memory = total // side_by_side
     if devices.nodes > 1 and not devices.launcher:
         raise LabError(
             "devices.nodes needs devices.launcher=, a command that starts one process on each "

@@ -8,22 +8,30 @@ CPU_CHUNK_LOGITS = 1 << 19  # 2 MB, which stays in the processor's cache.
 GPU_CHUNK_LOGITS = 1 << 28
 
 
-def fusable(logits: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Return the summed loss and its gradient, in a form that compiles to one kernel."""
+SAFE_LOGIT = 40.0
+"""Below this size, exponentials and their sums are far inside single precision."""
+Chunk = tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]
+"""The summed loss, its gradient, and a factor per row that the gradient still lacks."""
+
+
+def fusable(logits: torch.Tensor, labels: torch.Tensor, are_small: bool) -> Chunk:
+    """Take the loss in a form that compiles to one kernel."""
     exact = logits.float()
     normaliser = exact.logsumexp(1, keepdim=True)
     is_right = torch.arange(logits.shape[1], device=labels.device) == labels
     gradient = (exact - normaliser).exp() - is_right.float()
-    return (normaliser - exact.gather(1, labels)).sum(), gradient.to(logits.dtype)
+    return (normaliser - exact.gather(1, labels)).sum(), gradient.to(logits.dtype), None
 
 
-def in_place(logits: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Return the same with the fewest passes over memory, for when nothing is compiled."""
+def in_place(logits: torch.Tensor, labels: torch.Tensor, are_small: bool) -> Chunk:
+    """Take it with the fewest passes over memory, for when nothing is compiled."""
     exact = logits.float()
-    right, top = exact.gather(1, labels), exact.amax(1, keepdim=True)
-    total = exact.sub_(top).exp_().sum(1, keepdim=True)
-    gradient = exact.div_(total).scatter_add_(1, labels, torch.full_like(right, -1))
-    return (total.log() + top - right).sum(), gradient.to(logits.dtype)
+    if not are_small:
+        exact.sub_(exact.amax(1, keepdim=True))
+    right = exact.gather(1, labels)
+    total = exact.exp_().sum(1, keepdim=True)
+    gradient = exact.scatter_add_(1, labels, -total).to(logits.dtype)
+    return (total.log() - right).sum(), gradient, total.reciprocal().to(logits.dtype)
 
 
 class ChunkedCrossEntropy(torch.autograd.Function):
@@ -38,12 +46,20 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         rows = max(budget // len(weight), 2 * hidden.shape[1])
         loss = hidden.new_zeros((), dtype=torch.float32)
         hidden_gradient, weight_gradient = torch.empty_like(hidden), torch.zeros_like(weight)
+        # No logit exceeds the product of the norms. Asking would stall a GPU.
+        are_small = not hidden.is_cuda and bool(
+            hidden.norm(dim=1).max() * weight.norm(dim=1).max() < SAFE_LOGIT
+        )
         for start in range(0, len(hidden), rows):
             part = slice(start, start + rows)
-            summed, gradient = chunk_loss(hidden[part] @ weight.T, labels[part, None])
+            inputs = hidden[part]
+            summed, gradient, lacking = chunk_loss(inputs @ weight.T, labels[part, None], are_small)
             loss += summed
             torch.mm(gradient, weight, out=hidden_gradient[part])
-            weight_gradient.addmm_(gradient.T, hidden[part])
+            if lacking is not None:
+                hidden_gradient[part] *= lacking
+                inputs = inputs * lacking
+            weight_gradient.addmm_(gradient.T, inputs)
         ctx.save_for_backward(hidden_gradient, weight_gradient)
         return loss / len(hidden)
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from fineweb_lab.cli import compose
@@ -49,3 +51,10 @@ def test_a_count_of_gpus_that_does_not_divide_the_batch_is_refused(layout):
 def test_what_cannot_work_is_refused_with_the_remedy(layout, gpus, overrides, message):
     with pytest.raises(LabError, match=message):
         layout(gpus, *overrides.split())
+
+
+def test_runs_that_fit_only_alone_take_turns(layout, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=24e9))
+    lean = ("devices.precision=bf16", "devices.fp32_accumulation=false")
+    found = layout([], "scale=fineweb", "scale.steps=2", "scale.batch=1", *lean)
+    assert found.side_by_side == 1

@@ -41,10 +41,17 @@ def test_logits_loss_and_gradients_equal_those_of_the_export(
     )
 
 
-def test_the_gpus_form_of_the_loss_equals_the_cpus():
+@pytest.mark.parametrize("form", [loss.fusable, loss.in_place])
+@pytest.mark.parametrize("size", [0.1, 1, 30])
+def test_each_form_of_the_loss_equals_torchs_for_small_and_huge_logits(form, size):
     torch.manual_seed(0)
-    logits, labels = 5 * torch.randn(9, 50), torch.randint(50, (9, 1))
-    torch.testing.assert_close(loss.fusable(logits, labels), loss.in_place(logits.clone(), labels))
+    inputs = [(size * torch.randn(9, 8)).requires_grad_(), torch.randn(50, 8, requires_grad=True)]
+    labels = torch.randint(50, (9,))
+    ours = loss.ChunkedCrossEntropy.apply(*inputs, labels, form)
+    theirs = torch.nn.functional.cross_entropy(inputs[0] @ inputs[1].T, labels)
+    torch.testing.assert_close(ours, theirs)
+    gradients = (torch.autograd.grad(value, inputs) for value in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["demo", "cpu", "150m", "400m", "fineweb"])
