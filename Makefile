@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/python -m fineweb_lab experiment=filter_lines_ratio
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-slow: .venv/installed
 	$(BIN)/python -m pytest -m slow

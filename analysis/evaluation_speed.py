@@ -17,9 +17,9 @@ import torch
 from fineweb_lab.cli import compose
 from fineweb_lab.evaluation.backend import SharedContextModel
 from fineweb_lab.evaluation.items import Items
-from fineweb_lab.evaluation.models import locate_model
 from fineweb_lab.evaluation.scoring import evaluate
 from fineweb_lab.evaluation.suite import Item
+from fineweb_lab.pretrained import locate_model
 from fineweb_lab.store import Store
 
 
@@ -62,7 +62,7 @@ def main() -> None:
         # The stock backend cannot score after an empty context.
         by_task[item.task] += [item] * bool(item.context.strip())
     items = [i for task in by_task.values() for i in random.Random(0).sample(task, options.items)]
-    folder, _ = locate_model(store, options.model)
+    folder = locate_model(store, options.model).folder
     our_seconds, ours = timed(items, SharedContextModel(folder, torch.device("cpu")), root)
     print(f"Ours: {our_seconds:.1f} s for {len(items)} items", flush=True)
     trial = {

@@ -74,7 +74,9 @@ def main() -> None:
             if theirs is None:
                 survivors.append(document)
                 tally["kept"] += 1
-                tally["same text"] += pool.text(selection.view, number) == document.text
+                tally["same text"] += (
+                    pool.texts(selection.view, np.array([number]))[0] == document.text
+                )
     with tempfile.TemporaryDirectory() as folder:
         expected, found = stock_clusters(survivors, Path(folder)), our_clusters(last)
     print(dict(tally))

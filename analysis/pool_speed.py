@@ -18,7 +18,6 @@ from fineweb_lab.cli import compose
 from fineweb_lab.corpus.corpus import Corpus, apply_recipes
 from fineweb_lab.corpus.documents import ID_HASHES, ReadFile
 from fineweb_lab.corpus.pool import Measure, Pool
-from fineweb_lab.corpus.signals.catalogue import edited_view
 from fineweb_lab.corpus.signatures import signature
 from fineweb_lab.corpus.sources.source import SourceFile
 from fineweb_lab.corpus.tokens import TokenCount
@@ -53,7 +52,7 @@ class Synthetic:
 
         self.store.put(corpus.files[0].name, write)
         assert corpus.recipe.dedup
-        view, counter = edited_view(corpus.recipe), load_tokenizer(self.store)
+        view, counter = corpus.signals.edited, load_tokenizer(self.store)
         minhash = signature(corpus.recipe.dedup, view, "en")
         for shard in corpus.files[0].shards:
             columns = self._signals(corpus, rng)

@@ -14,9 +14,9 @@ from pathlib import Path
 from fineweb_lab.ablation.arms import build_arms
 from fineweb_lab.ablation.trials import Bench
 from fineweb_lab.cli import compose
+from fineweb_lab.execution import gpus
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Meta, Store, Task
-from fineweb_lab.training import devices
 from fineweb_lab.training.batches import Batches
 from fineweb_lab.training.run import Run
 
@@ -68,7 +68,7 @@ class PlainLoop(Task):
 
 
 def main() -> None:
-    overrides = sys.argv[1:] or (ON_GPU if devices.gpu_memories() else ON_CPU)
+    overrides = sys.argv[1:] or (ON_GPU if gpus.memories() else ON_CPU)
     settings = compose("recipe=raw", "eval=small", "eval.max_items=20", *overrides)
     with tempfile.TemporaryDirectory() as folder, Executor(Store.open(folder), 1) as executor:
         arms = build_arms(executor, settings, {"baseline": settings.baseline})

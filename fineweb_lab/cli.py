@@ -19,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from fineweb_lab.config import library
-from fineweb_lab.errors import LabError, first_line, unknown
+from fineweb_lab.errors import LabError, first_line, scrubbed, unknown
 from fineweb_lab.execution.processes import keeping_workers
 
 if TYPE_CHECKING:
@@ -29,14 +29,29 @@ COMMANDS = {
     "experiment": "(the default) train each variant and give verdicts",
     "plan": "say what an experiment would do and cost",
     "build": "apply a recipe and write the corpus as Parquet",
+    "inspect": "show what each rule removes, or why inspect.url= was dropped",
+    "discover": "propose rules from discover.better= and discover.worse=",
+    "label": "have a language model score documents: label.model=",
+    "classifier": "train a quality scorer on classifier.labels=",
     "evaluate": "score any Hugging Face causal model: model=",
+    "leaderboard": "rank every corpus in the store",
+    "status": "say what is stored and what is running",
+    "cancel": "stop what is running",
+    "clean": "free space in the store",
+    "prefetch": "download what offline nodes will need",
+    "sync": "send unsent runs to W&B",
 }
 GROUPS = ("experiment", "recipe", "source", "scale", "eval", "executor")
 # Hydra's grammar rejects paths with brackets, = or accents, and reads 2024_10 as a number.
 _TEXT_KEY = re.compile(
     r"\+*(workdir|out|model|language_model|eval\.heldout|eval\.custom\.[^.]+\.path"
-    r"|scale\.tokenizer\.name|source\.(path|url|dump|config|revision|columns\.\w+))"
+    r"|scale\.tokenizer\.name|source\.(path|url|dump|config|revision|columns\.\w+|files)"
+    r"|compare\.paths|leaderboard\.merge|inspect\.url|discover\.(better|worse)"
+    r"|classifier\.(labels|test|encoder|text|score)|label\.(url|model|rubric)|executor\.address"
+    r"|executor\.[cg]pu\.(setup|partition|account|qos|sbatch\.(?!exclusive)[\w-]+)"
+    r"|.*rules\.[^.]+\.(function|filter|model|table|column|label|drop_if))"
 )
+_LIST_KEYS = ("source.path", "compare.paths", "leaderboard.merge")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -65,11 +80,15 @@ def _job(config: DictConfig) -> None:
     # Among many jobs, Hydra lets the others finish and then names the one that failed.
     with nullcontext() if is_one_of_many else _exiting_on_errors():
         with _explained([]):
-            settings = _settings(config)
-        if settings.command not in COMMANDS:
-            raise unknown("command", settings.command, COMMANDS)
-        # Each command loads only the libraries that it needs.
-        importlib.import_module(f"fineweb_lab.commands.{settings.command}").run(settings)
+            settings = _settings(config, runtime.overrides.task)
+        dispatch(settings)
+
+
+def dispatch(settings: "Settings") -> Any:
+    """Run a command and return its result. Each loads only the libraries that it needs."""
+    if settings.command not in COMMANDS:
+        raise unknown("command", settings.command, COMMANDS)
+    return importlib.import_module(f"fineweb_lab.commands.{settings.command}").run(settings)
 
 
 @contextmanager
@@ -77,7 +96,7 @@ def _exiting_on_errors() -> Iterator[None]:
     try:
         yield
     except LabError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(scrubbed(f"Error: {error}"))
     except OSError as error:
         sys.exit(f"Error: {error}. Finished work is kept; fix this and run the command again.")
     except KeyboardInterrupt:
@@ -98,13 +117,14 @@ def compose(*arguments: str) -> "Settings":
     overrides = rewrite(arguments)
     library.register()
     with _explained(overrides):
-        return _settings(_compose(overrides))
+        return _settings(_compose(overrides), overrides)
 
 
 def rewrite(arguments: Sequence[str]) -> list[str]:
     """Put a command line into Hydra's grammar."""
     is_sweep = bool({"-m", "--multirun"} & set(arguments))
     rewritten = []
+    library.forget_files()
     for before, argument in zip(["", *arguments], arguments, strict=False):
         key, equals, value = argument.partition("=")
         is_option = argument.startswith(("-", "~")) or (
@@ -114,8 +134,11 @@ def rewrite(arguments: Sequence[str]) -> list[str]:
             if argument not in COMMANDS:
                 raise unknown("command", argument, COMMANDS)
             argument = f"command={argument}"
+        elif key in library.FOLDERS and value.lower().endswith(library.SUFFIXES):
+            names = (library.add_file(key, v) for v in (value.split(",") if is_sweep else [value]))
+            argument = f"{key}={','.join(names)}"
         elif _TEXT_KEY.fullmatch(key) and value != "null" and not value.startswith(("'", '"')):
-            if key.endswith("source.path") and re.fullmatch(r"\[.*]", value):
+            if key.endswith(_LIST_KEYS) and re.fullmatch(r"\[.*]", value):
                 argument = f"{key}=[{_quoted_list(value[1:-1])}]"
             else:
                 argument = f"{key}={_quoted_list(value) if is_sweep else _quoted(value)}"
@@ -135,8 +158,6 @@ def usage() -> str:
         "Examples",
         "  python -m fineweb_lab experiment=filter_lines_ratio",
         "  python -m fineweb_lab build source=files source.path=crawl/ out=corpus",
-        "  python -m fineweb_lab experiment=sweep sweep.rule=short_line_ratio \\",
-        "      'sweep.values=[0.5,0.67,0.8]'",
         "",
         "--cfg job prints every key that can be overridden. -m sweeps, as in Hydra.",
     ]
@@ -159,15 +180,15 @@ def _compose(overrides: Sequence[str]) -> DictConfig:
         return hydra.compose("config", list(overrides))
 
 
-def _settings(config: DictConfig) -> "Settings":
+def _settings(config: DictConfig, overrides: Sequence[str]) -> "Settings":
     from fineweb_lab.config.validation import to_settings
 
     tree: Any = OmegaConf.to_container(config, resolve=True)
-    return to_settings(tree)
+    return to_settings(tree, overrides)
 
 
 def _explain(error: Exception, overrides: Sequence[str]) -> LabError:
-    from fineweb_lab.config.validation import keys_of
+    from fineweb_lab.config.variants import keys_of
 
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")
@@ -196,11 +217,26 @@ def _unknown_key(key: str, tree: Any, known: set[str]) -> LabError:
     if parts[:2] == ["recipe", "rules"] and parts[2:] and parts[2] not in tree["recipe"]["rules"]:
         return unknown("rule", parts[2], tree["recipe"]["rules"])
     if parts[0] == "source" and parts[1:]:
-        for name, path in library.files("source").items():
+        known_sources = library.files("source")
+        for name in ("files", "hub", "commoncrawl"):
+            path = known_sources[name]
             if parts[1] not in tree["source"] and parts[1] in library.load(path):
                 return LabError(f"source={tree['source']['kind']} has no {key}. Add source={name}.")
     if parts[0] == "sweep" and not tree["sweep"]:
         return LabError(f"{key} belongs to a sweep. Add experiment=sweep.")
-    if parts[0] == "variants" or parts[:2] in (["eval", "custom"], ["recipe", "dedup"]):
+    if (
+        parts[0] == "executor"
+        and tree["executor"]["kind"] == "local"
+        and parts[1:2] in (["cpu"], ["gpu"], ["address"])
+    ):
+        return LabError(f"The local executor has no {key}. Add executor=slurm or executor=ray.")
+    if parts[0] == "compare" and not tree["compare"]:
+        return LabError(f"{key} belongs to a comparison. Add experiment=compare.")
+    if (
+        parts[0] == "variants"
+        or "sbatch" in parts
+        or "custom" in parts
+        or parts[:2] == ["recipe", "dedup"]
+    ):
         return LabError(f"{unknown('key', key, known)} To add a new one, write +{key}=.")
     return unknown("key", key, known)

@@ -42,11 +42,8 @@ def download(url: str, target: Path, remedy: str = "Check the address and the ne
 def hub_file(repository: str, filename: str, revision: str | None, remedy: str) -> Path:
     """Return a file of a model on the Hugging Face Hub, from the Hub client's cache if there."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils import logging
-    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    disable_progress_bars()
-    logging.set_verbosity_error()
+    quiet_hub()
     try:
         return Path(hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # The client raises its own errors, its transport's and OSError.
@@ -54,6 +51,14 @@ def hub_file(repository: str, filename: str, revision: str | None, remedy: str) 
             f"Cannot download {filename} of {repository} from the Hugging Face Hub "
             f"({type(error).__name__}). {remedy}"
         ) from None
+
+
+def quiet_hub() -> None:
+    from huggingface_hub.utils import logging
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    disable_progress_bars()
+    logging.set_verbosity_error()
 
 
 def _download_http(url: str, target: Path) -> None:

@@ -1,6 +1,7 @@
 """The errors that users see: one message with the cause and the remedy."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -21,4 +22,10 @@ def unknown(what: str, name: object, known: Iterable[str]) -> LabError:
 def first_line(error: BaseException) -> str:
     """Return enough of a library's exception to quote in a message."""
     lines = str(error).strip().splitlines()
-    return lines[0][:200].rstrip(".") if lines else type(error).__name__
+    return scrubbed(lines[0])[:200].rstrip(".") if lines else type(error).__name__
+
+
+def scrubbed(text: str) -> str:
+    """Remove the password and the query, which can be a signature, from every URL in a text."""
+    text = re.sub(r"(?<=://)[^\s/'\"]*@", "", text)
+    return re.sub(r"(://[^\s?'\"]*)\?[^\s'\",\]]*", r"\1", text)

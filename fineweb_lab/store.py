@@ -20,6 +20,9 @@ MANIFEST = "entry.json"
 LEASE_SECONDS = 60
 """How long a silent holder on another host keeps its claim. A dead local one loses it at once."""
 
+STARTED = time.time()
+"""When this process began. Whatever it looks up is marked as used no earlier."""
+
 Meta = dict[str, Any]
 
 
@@ -67,12 +70,19 @@ class Store:
             )
         return cls(root, read_only)
 
+    @property
+    def exists(self) -> bool:
+        return (self.root / "store.json").exists()
+
     def get(self, name: str) -> Entry | None:
         """Return an entry if it is whole, along with every entry that it points into."""
         folder = os.path.join(self.root, name)
         try:
             with open(os.path.join(folder, MANIFEST), "rb") as file:
                 manifest = json.load(file)
+                if not self.read_only and os.fstat(file.fileno()).st_mtime < STARTED:
+                    with suppress(OSError):  # So that `clean` can tell what is in use.
+                        os.utime(file.fileno())
             files, meta = manifest["files"], manifest["meta"]
             whole = all(_intact(os.path.join(folder, f), *known) for f, known in files.items())
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
@@ -117,6 +127,15 @@ class Store:
         if entry is None:
             raise LabError(f"{self.root / name} changed as it was written. Run the command again.")
         return entry
+
+    def drop_part(self, name: str, part: str) -> None:
+        """Delete one folder of an entry, and leave the rest whole. Hold its lease."""
+        path = self.root / name / MANIFEST
+        if self.get(name):
+            manifest = json.loads(path.read_bytes())
+            files = {f: known for f, known in manifest["files"].items() if Path(f).parts[0] != part}
+            write_atomically(path, json.dumps(manifest | {"files": files}))
+        shutil.rmtree(self.root / name / part, ignore_errors=True)
 
     @contextmanager
     def lease(self, name: str, wait: bool = True) -> Iterator[None]:
@@ -183,6 +202,10 @@ class Task(Keyed):
         return 1
 
     @property
+    def wants_gpu(self) -> bool:
+        return False
+
+    @property
     def name(self) -> str:
         return f"{self.kind}/{self.key}"
 
@@ -210,12 +233,12 @@ class Task(Keyed):
         return entry
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace a file so that readers see the old text or the new, never a part."""
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace a file so that readers see the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,13 +1,13 @@
 """What the corpus hands to training: the kept documents, and where their token ids lie."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fineweb_lab.keys import Keyed
+from fineweb_lab.keys import Keyed, digest
 from fineweb_lab.tokenizer import Tokenizer
 
 DOCUMENT = np.dtype(
@@ -17,28 +17,62 @@ DOCUMENT = np.dtype(
 
 
 @dataclass(frozen=True)
+class Part:
+    """One shard's table of documents and its files of ids, as paths in the store."""
+
+    table: str
+    files: tuple[str, ...]
+    highest: np.uint64 | None = None
+    """In a blend, the highest random draw that is used."""
+
+
+@dataclass(frozen=True)
 class TokenIndex(Keyed):
     """Known by its content, so two recipes that keep the same text are one corpus to train on."""
 
     content: int
     tokens: int
     tokenizer: Tokenizer
-    parts: tuple[tuple[str, tuple[str, ...]], ...] = field(compare=False, repr=False)
-    """Per shard, its table of documents and its files of ids, as paths in the store."""
+    parts: tuple[Part, ...] = field(compare=False, repr=False)
 
     @property
     def files(self) -> list[str]:
         """The files that documents' `file` numbers refer to."""
-        return [name for _, names in self.parts for name in names]
+        return [name for part in self.parts for name in part.files]
 
     def shards(self) -> Iterator[NDArray[Any]]:
         """Yield the documents, a shard at a time."""
         first_file = 0
-        for table, names in self.parts:
-            documents = np.load(self.tokenizer.store.root / table)
+        for part in self.parts:
+            documents = np.load(self.tokenizer.store.root / part.table)
             documents["file"] += first_file
-            first_file += len(names)
-            yield documents
+            first_file += len(part.files)
+            yield (
+                documents if part.highest is None else documents[_draws(documents) <= part.highest]
+            )
+
+    def thinned(self, tokens: int) -> tuple[Part, ...]:
+        """Return parts that hold a random `tokens` of these. A larger draw holds a smaller."""
+        highest = draw_holding(tokens, lambda: ((_draws(d), d["length"]) for d in self.shards()))
+        return tuple(replace(part, highest=highest) for part in self.parts)
+
+
+def blend(indexes: Sequence[TokenIndex], weights: Sequence[float]) -> TokenIndex:
+    """Return the largest corpus whose tokens come from `indexes` in the ratio of `weights`."""
+    sizes = blend_sizes(indexes, weights)
+    pairs = list(zip(indexes, sizes, strict=True))
+    parts = tuple(part for index, size in pairs if size for part in index.thinned(size))
+    content = int(digest(sorted((index.key, size) for index, size in pairs)), 16)
+    return TokenIndex(content, sum(sizes), indexes[0].tokenizer, parts)
+
+
+def blend_sizes(indexes: Sequence[TokenIndex], weights: Sequence[float]) -> list[int]:
+    unit = min(index.tokens / weight for index, weight in zip(indexes, weights, strict=True))
+    return [round(unit * weight) for weight in weights]
+
+
+def _draws(documents: NDArray[Any]) -> NDArray[np.uint64]:
+    return mix(mix(documents["id"]))
 
 
 def mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -25,4 +25,5 @@ dedup:
   hash: sha1
   span: 3
   min_words: 0
+  keep: survivors
   then: null

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+import fineweb_lab
+from fineweb_lab.commands import workspace
 from fineweb_lab.store import Store
 from tests.support import InlineExecutor
 
@@ -11,6 +13,8 @@ settings.load_profile("seeded")
 
 # No test may send anything to W&B under the developer's own key.
 os.environ["WANDB_MODE"] = "offline"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Test files run side by side.
 
 
 @pytest.fixture
@@ -21,6 +25,20 @@ def store(tmp_path):
 @pytest.fixture
 def executor(store):
     return InlineExecutor(store)
+
+
+@pytest.fixture
+def command(executor, tmp_path, monkeypatch):
+    """Run any command in this process, from a folder of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(workspace, "new_executor", lambda *_: executor)
+
+    def command(*arguments):
+        executor.computed.clear()
+        places = (f"workdir={executor.store.root}", "wandb.mode=disabled", "devices.kind=cpu")
+        return fineweb_lab.run(*places, "language_model=packaged", *map(str, arguments))
+
+    return command
 
 
 @pytest.fixture(scope="session")

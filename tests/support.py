@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
+import time
 from functools import cache
 from pathlib import Path
 
@@ -38,10 +40,13 @@ class InlineExecutor(Executor):
         super().__init__(store, 2)
         self.computed = []
 
-    def run(self, stage, tasks, at_once=None):
-        done = [task for task in tasks if task.ensure()]
+    def run_all(self, stages):
+        done = [task for stage in stages for task in stage.tasks if task.ensure()]
         self.computed += done
         return {task.name for task in done}
+
+    def warm_up(self, module):
+        pass
 
 
 def real_data(name):
@@ -63,6 +68,38 @@ def lab(folder, *arguments, env=None):
         env=environment,
         stdin=subprocess.DEVNULL,
     )
+
+
+def start(folder, *arguments, env=None):
+    """Start the command in a process group of its own, as a shell would."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "fineweb_lab", *map(str, arguments)],
+        cwd=folder,
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def program(name):
+    """Return a program's path. Without it a test is skipped, or in CI fails."""
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    if not path:
+        (pytest.fail if os.environ.get("FINEWEB_LAB_CI") else pytest.skip)(
+            f"{name} is not installed"
+        )
+    return path
 
 
 def results(folder):
@@ -154,3 +191,26 @@ def small_corpus(path, documents=60):
         for n in range(documents)
     )
     return write_jsonl(path, ({"id": str(n), "text": text} for n, text in enumerate(texts)))
+
+
+def tiny_bert(folder, labels=1):
+    """Save a classifier with the architecture of FineWeb-Edu's, whose scores are about 3.5."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    config = transformers.BertConfig(
+        hidden_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=16,
+        max_position_embeddings=64,
+        num_labels=labels,
+        initializer_range=0.5,
+    )
+    model = transformers.BertForSequenceClassification(config)
+    model.classifier.bias.data.fill_(3.5)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 
-from fineweb_lab.config.settings import PLACEBO, Settings, Variant
+from fineweb_lab.config.settings import Ingredient, Settings, Variant
 from fineweb_lab.corpus.corpus import Corpus
-from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.gather import gather, holds_pages
 from fineweb_lab.corpus.tokenized import tokenize
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
+from fineweb_lab.reporting.results.experiment import PLACEBO
 from fineweb_lab.store import Store
-from fineweb_lab.token_index import TokenIndex
+from fineweb_lab.token_index import TokenIndex, blend, blend_sizes
 from fineweb_lab.tokenizer import Tokenizer, load_tokenizer
 
 POOL_BUDGETS = 6
@@ -23,14 +26,27 @@ It does not follow `seeds=`, so that adding seeds keeps the pool and every finis
 @dataclass(frozen=True)
 class Arm:
     name: str
-    corpus: Corpus
+    variant: Variant
+    corpora: tuple[Corpus, ...]
+    shares: tuple[float, ...]
+    """How much of each corpus is used. Only a mix has more than one, or uses less than all."""
     index: TokenIndex
     placebo_tokens: int | None = None
+
+    @property
+    def corpus(self) -> Corpus:
+        return self.corpora[0]
 
     @property
     def tokens(self) -> int:
         """By the training tokenizer."""
         return self.placebo_tokens or self.index.tokens
+
+    @cached_property
+    def tokens_kept(self) -> float:
+        """By GPT-2's."""
+        kept = sum(s * c.funnel.tokens_out for s, c in zip(self.shares, self.corpora, strict=True))
+        return kept * self.tokens / self.index.tokens
 
     @property
     def identity(self) -> tuple[str, int | None]:
@@ -49,14 +65,37 @@ def training_tokenizer(store: Store, settings: Settings) -> Tokenizer:
     return tokenizer
 
 
+def new_corpus(settings: Settings, part: Variant | Ingredient) -> Corpus:
+    language_model = settings.language_model_for(part.source)
+    return Corpus(part.source, part.recipe, language_model, settings.devices.kind)
+
+
 def build_corpora(
     executor: Executor, settings: Settings, variants: Mapping[str, Variant]
 ) -> list[Corpus]:
-    corpora = [
-        Corpus(v.source, v.recipe, settings.language_model_for(v.source)) for v in variants.values()
-    ]
-    gather(executor, corpora, POOL_BUDGETS * settings.scale.tokens)
+    """Return a corpus for each ingredient of each variant."""
+    corpora = [new_corpus(settings, part) for v in variants.values() for part in v.ingredients]
+    gather(
+        executor,
+        corpora,
+        POOL_BUDGETS * settings.scale.tokens,
+        lambda corpus: check_requirements(settings, corpus) if corpus is corpora[0] else None,
+    )
     return corpora
+
+
+def check_requirements(settings: Settings, corpus: Corpus) -> None:
+    """Refuse a source that cannot answer the question. Its first files have been read."""
+    needs, name = settings.requires, f"experiment={settings.name}"
+    # Files whose paths name no snapshot may hold any, until all have been read.
+    if corpus.knows_snapshots and len(found := corpus.every_snapshot) < needs.snapshots:
+        raise LabError(
+            f"{name} needs {needs.snapshots} snapshots, and the source has "
+            f"{len(found)} ({', '.join(found)}). Add files of another, or list more in "
+            "source.snapshots=."
+        )
+    if needs.pages and not any(holds_pages(task.file) for task in corpus.files):
+        raise LabError(f"{name} needs raw pages, and the source has only text. Give WARC files.")
 
 
 def build_arms(
@@ -65,8 +104,8 @@ def build_arms(
     """Return an arm for each variant, or refuse one that cannot fill the budget."""
     tokenizer = training_tokenizer(executor.store, settings)
     corpora = build_corpora(executor, settings, variants)
-    indexes = tokenize(executor, corpora, tokenizer)
-    arms = [Arm(*parts) for parts in zip(variants, corpora, indexes, strict=True)]
+    built = zip(corpora, tokenize(executor, corpora, tokenizer), strict=True)
+    arms = [_arm(n, v, list(islice(built, len(v.ingredients)))) for n, v in variants.items()]
     smallest, scale = min(arms, key=lambda arm: arm.tokens), settings.scale
     if smallest.tokens * settings.max_epochs < scale.tokens:
         epochs = -(-scale.tokens // smallest.tokens) if smallest.tokens else None
@@ -79,12 +118,22 @@ def build_arms(
     return arms
 
 
+def _arm(name: str, variant: Variant, parts: list[tuple[Corpus, TokenIndex]]) -> Arm:
+    corpora, indexes = zip(*parts, strict=True)
+    if len(parts) == 1:
+        return Arm(name, variant, corpora, (1,), indexes[0])
+    weights = [part.weight for part in variant.mix]
+    sizes = zip(blend_sizes(indexes, weights), indexes, strict=True)
+    shares = tuple(size / (index.tokens or 1) for size, index in sizes)
+    return Arm(name, variant, corpora, shares, blend(indexes, weights))
+
+
 def with_placebo(arms: list[Arm], settings: Settings) -> list[Arm]:
     """Add the baseline thinned at random to the size of the harshest variant."""
     baseline = arms[0]
     if not has_placebo(settings):
         return arms
-    share = min(arm.corpus.funnel.tokens_out for arm in arms) / baseline.corpus.funnel.tokens_out
+    share = min(arm.tokens_kept for arm in arms) / baseline.tokens_kept
     fewest = max(round(share * baseline.tokens), -(-settings.scale.tokens // settings.max_epochs))
     thinned = fewest if fewest < baseline.tokens else None
     return [*arms, replace(baseline, name=PLACEBO, placebo_tokens=thinned)]
@@ -92,4 +141,10 @@ def with_placebo(arms: list[Arm], settings: Settings) -> list[Arm]:
 
 def has_placebo(settings: Settings) -> bool:
     """Between different sources there is nothing that dropping documents would stand for."""
-    return settings.placebo and all(v.source == settings.source for v in settings.variants.values())
+    return settings.placebo and all(
+        same_source(variant, settings.baseline) for variant in settings.variants.values()
+    )
+
+
+def same_source(variant: Variant, baseline: Variant) -> bool:
+    return variant.source == baseline.source and not variant.mix

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fineweb_lab.config.settings import PLACEBO, Settings
+from fineweb_lab.config.settings import Settings
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.keys import digest
-from fineweb_lab.reporting.results import ExperimentResult, ScaleVerdicts
-from fineweb_lab.store import Store
+from fineweb_lab.reporting.results.experiment import PLACEBO, ExperimentResult, ScaleVerdicts
+from fineweb_lab.store import NotStoredError, Store
+from fineweb_lab.tokenizer import load_tokenizer
 from fineweb_lab.verdicts.intervals import Noise
 
 Conditions = dict[str, str]
@@ -20,7 +21,7 @@ def conditions(store: Store, settings: Settings) -> Conditions:
     scale = settings.scale
     return {
         "model": digest(scale.model),
-        "tokenizer": digest(scale.tokenizer),
+        "tokenizer": load_tokenizer(store, scale.tokenizer.name, scale.tokenizer.cut_to).key,
         "budget": digest(scale.steps, scale.batch, scale.sequence),
         "optimiser": digest(scale.optimizer),
         "suite": digest(Items.of(store, settings.eval), settings.eval.metric),
@@ -66,8 +67,11 @@ def known_noise(store: Store, settings: Settings) -> tuple[Noise, int] | None:
 
     This experiment's own is used if the store has it, since noise grows with what is removed.
     """
-    ours = conditions(store, settings)
     every = sorted(path.name for path in (store.root / "experiments").glob("*"))
+    try:
+        ours = every and conditions(store, settings)
+    except NotStoredError:
+        return None
     for questions in ([_question(settings)], every):
         records = [e.meta for q in questions for e in store.children(f"experiments/{q}")]
         found: list[tuple[Any, int]] = [
@@ -87,5 +91,8 @@ def _question(settings: Settings) -> str:
     """Identify an experiment apart from its scale, and from how much of the source that needs."""
     variants = {"": settings.baseline, **settings.variants}
     sweep = settings.sweep and replace(settings.sweep, max_runs=None)
-    parts = {n: (v.recipe, replace(v.source, tokens=None)) for n, v in variants.items()}
+    parts = {
+        name: [(p.recipe, replace(p.source, tokens=None), p.weight) for p in variant.ingredients]
+        for name, variant in variants.items()
+    }
     return digest(parts, sweep)

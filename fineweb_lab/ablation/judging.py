@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from fineweb_lab.ablation.arms import same_source
 from fineweb_lab.ablation.trials import Trial
 from fineweb_lab.evaluation.scoring import Scores
 from fineweb_lab.evaluation.suite import HELDOUT, Metric, Suite
-from fineweb_lab.reporting.results import Contaminated, TaskScore, VariantResult
+from fineweb_lab.reporting.results.experiment import Contaminated, TaskScore, VariantResult
 from fineweb_lab.training.seeds import closest_rotation
 from fineweb_lab.verdicts.intervals import Comparison, compare
 
@@ -71,13 +72,10 @@ def _describe(
     items = group[0].items.all
     seen = sorted({i for trial in sound for i in trial.contamination.found})
     reach = max(trial.run.entry.meta["reach"] for trial in (*group, *baseline))
-    if arm.placebo_tokens:
-        kept = arm.placebo_tokens / arm.index.tokens
-    else:
-        kept = arm.corpus.funnel.tokens_out / baseline[0].arm.corpus.funnel.tokens_out
     return VariantResult(
         name=arm.name,
-        tokens_kept_fraction=kept,
+        tokens_kept_fraction=arm.tokens_kept / baseline[0].arm.tokens_kept,
+        same_source=same_source(arm.variant, baseline[0].arm.variant),
         tokens_trained=min(trial.run.entry.meta["tokens"] for trial in sound or group),
         scores=[scores[t.run.key].mean(metric) if t.run.key in scores else None for t in group],
         epochs=run.entry.meta["epochs"],
@@ -92,8 +90,8 @@ def _describe(
             (step * run.scale.step_tokens, _mean([t.scores(step) for t in group], metric, True))
             for step in (run.export_steps if whole else [])
         ],
-        models=[None if t.run.diverged else str(t.run.model_folder()) for t in group],
-        funnel=None if arm.placebo_tokens else vars(arm.corpus.funnel),
+        models=[str(f) if (f := t.run.model_folder()).exists() else None for t in group],
+        funnel=None if arm.placebo_tokens or arm.variant.mix else vars(arm.corpus.funnel),
     )
 
 

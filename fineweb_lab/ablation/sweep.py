@@ -1,18 +1,23 @@
 """Sweeps over one rule's threshold."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fineweb_lab.ablation.arms import Arm, build_arms, build_corpora, with_placebo
 from fineweb_lab.ablation.judging import judge
 from fineweb_lab.ablation.trials import Bench
-from fineweb_lab.config.settings import BASELINE, Settings, Sweep, Variant
+from fineweb_lab.config import library
+from fineweb_lab.config.reproduction import public_recipe
+from fineweb_lab.config.settings import Settings, Sweep, Variant
 from fineweb_lab.corpus.quantiles import thresholds_removing
+from fineweb_lab.corpus.recipe import Recipe
 from fineweb_lab.errors import LabError, unknown
 from fineweb_lab.execution.executor import Executor
-from fineweb_lab.reporting.results import SweepPoint, SweepResult, VariantResult
+from fineweb_lab.reporting.results.experiment import SweepPoint, SweepResult, VariantResult
 from fineweb_lab.verdicts import search
 
 
@@ -41,18 +46,19 @@ def check(settings: Settings, sweep: Sweep) -> tuple[str, int]:
 def variants(executor: Executor, settings: Settings, sweep: Sweep) -> dict[str, Variant]:
     """Return the baseline, which has the rule off, and a variant for each distinct threshold."""
     rule, _ = check(settings, sweep)
-
-    def at(threshold: float | None) -> Variant:
-        rules = settings.recipe.rules | {
-            rule: replace(settings.recipe.rules[rule], threshold=threshold)
-        }
-        return Variant(settings.source, replace(settings.recipe, rules=rules))
-
+    at, first = partial(at_threshold, settings, rule), settings.baseline_name
     values: Sequence[float] = sweep.values or ()
     if sweep.removed:
-        (corpus,) = build_corpora(executor, settings, {BASELINE: at(None)})
+        (corpus,) = build_corpora(executor, settings, {first: at(None)})
         values = thresholds_removing(executor, corpus, rule, sweep.removed)
-    return {BASELINE: at(None)} | {variant_name(rule, v): at(v) for v in sorted(set(values))}
+    return {first: at(None)} | {variant_name(rule, v): at(v) for v in sorted(set(values))}
+
+
+def at_threshold(settings: Settings, rule: str, threshold: float | None) -> Variant:
+    rules = settings.recipe.rules | {
+        rule: replace(settings.recipe.rules[rule], threshold=threshold)
+    }
+    return Variant(settings.source, replace(settings.recipe, rules=rules))
 
 
 def variant_name(rule: str, threshold: float) -> str:
@@ -76,9 +82,18 @@ def run(bench: Bench, sweep: Sweep) -> tuple[list[Arm], list[VariantResult], Swe
         (sign * (r.delta or 0), _threshold(a, rule)) for a, r in swept if r.verdict == "better"
     ]
     best = max(helpful)[1] if helpful else None
-    drop_if = settings.recipe.rules[rule].drop_if
-    line = None if best is None else f'{rule}: {{drop_if: "{drop_if}", threshold: {best!r}}}'
+    line = None if best is None else _recipe_line(at_threshold(settings, rule, best).recipe, rule)
     return arms, results, SweepResult(rule, points, best, line, runs), seeds
+
+
+def _recipe_line(recipe: Recipe, name: str) -> str:
+    built_in = library.catalogue()["rules"].get(name, {})
+    fields = [
+        f"{key}: {json.dumps(value)}"
+        for key, value in public_recipe(recipe)["rules"][name].items()
+        if key in ("drop_if", "threshold") or value != ({"signal": name} | built_in).get(key)
+    ]
+    return f"{name}: {{{', '.join(fields)}}}"
 
 
 def _explore(
@@ -126,7 +141,7 @@ def _point(
     band: tuple[float, float] | None,
     seeds: int,
 ) -> SweepPoint:
-    removed = 1 - arm.corpus.funnel.tokens_out / baseline.corpus.funnel.tokens_out
+    removed = 1 - arm.tokens_kept / baseline.tokens_kept
     return SweepPoint(_threshold(arm, rule), removed, delta, band, int(seeds))
 
 

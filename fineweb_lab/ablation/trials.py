@@ -5,15 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fineweb_lab.ablation import history, records
 from fineweb_lab.ablation.arms import Arm, training_tokenizer
 from fineweb_lab.ablation.contamination import Contamination
+from fineweb_lab.ablation.evaluation import Evaluation
 from fineweb_lab.config.settings import Settings
 from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.evaluation.scoring import Scores
 from fineweb_lab.execution.executor import Executor
+from fineweb_lab.execution.stage import Stage
 from fineweb_lab.keys import digest
-from fineweb_lab.store import Task
 from fineweb_lab.training import devices
 from fineweb_lab.training.batches import TokenOrder
 from fineweb_lab.training.run import Run
@@ -36,6 +38,17 @@ class Trial:
         return Scores(run.store, digest(run, step), self.items, kind, folder, run.layout.threads)
 
     @property
+    def every_score(self) -> list[Scores]:
+        return [self.scores(step) for step in self.run.export_steps]
+
+    @property
+    def lacks_model(self) -> bool:
+        """Whether the run needs scores that it can no longer get, since `clean` took its models."""
+        if not self.run.find() or self.run.diverged or self.run.model_folder().exists():
+            return False
+        return not all(scores.find() for scores in self.every_score)
+
+    @property
     def contamination(self) -> Contamination:
         return Contamination(self.run.store, self.run.order, self.items)
 
@@ -46,16 +59,23 @@ class Bench:
     def __init__(self, executor: Executor, settings: Settings) -> None:
         self.executor, self.settings, self.store = executor, settings, executor.store
         self.numerics = devices.numerics(settings.devices)
-        self.layout = devices.layout(settings.scale, settings.devices, executor.workers)
+        self.layout = devices.layout(settings.scale, settings.devices, executor.machine)
         self.tokenizer = training_tokenizer(self.store, settings)
         self.items = Items.of(self.store, settings.eval)
-        executor.run("Preparing benchmarks", [self.items])
+        executor.run_all([Stage("Preparing benchmarks", [self.items], needs_network=True)])
         if settings.eval.metric == "acc_norm" and all(len(i.choices) < 2 for i in self.items.all):
             raise LabError(
                 "No task offers choices to be accurate on. Set eval.metric=bits_per_byte."
             )
         self.trained: set[str] = set()
         self.used: dict[str, Trial] = {}
+        self.judged: list[list[Trial]] = []
+        """The latest trials, which in a budgeted sweep are those that confirm the winner."""
+
+    @property
+    def conditions(self) -> history.Conditions:
+        """What must be equal for runs to share a leaderboard."""
+        return history.conditions(self.store, self.settings) | {"device": digest(self.numerics)}
 
     def trials(self, arms: Sequence[Arm], seeds: Iterable[int]) -> list[list[Trial]]:
         """Return each arm's trials, one per seed, finished."""
@@ -68,34 +88,36 @@ class Bench:
             for arm in arms
         ]
         every = [trial for group in zip(*trials, strict=True) for trial in group]
-        missing = list({t.run.key: t.run for t in every if not t.run.find()}.values())
+        for trial in every:
+            if trial.lacks_model:
+                trial.run.discard()
+        missing = {trial.run.name for trial in every if not trial.run.find()}
         require_disk(self.store.root, len(missing), scale, self.numerics, self.layout.side_by_side)
-        self._order([t.run.order for t in every if not (t.run.find() and self._is_checked(t))])
-        computed = self._on_devices("Training", missing, self.layout.side_by_side)
-        self.trained |= computed
+        self.trained |= self.executor.run_all(self._stages(every)) & missing
         self.used = {trial.run.key: trial for trial in reversed(every)} | self.used
-        sound = [trial for trial in every if not trial.run.diverged]
-        scores = [trial.scores(step) for trial in sound for step in trial.run.export_steps]
-        on_gpus = len(devices.gpu_memories()) if self.numerics.kind == "cuda" else 0
-        self._on_devices("Evaluating", scores, on_gpus or self.layout.side_by_side)
-        self.executor.run("Checking for contamination", [trial.contamination for trial in sound])
+        self.judged = trials
+        records.remember(self, every)
         return trials
 
-    def _on_devices(self, stage: str, tasks: Sequence[Task], at_once: int) -> set[str]:
-        computed = self.executor.run(stage, tasks, at_once)
-        if computed and self.numerics.kind == "cuda":
-            self.executor.restart_workers()
-        return computed
-
-    def _is_checked(self, trial: Trial) -> bool:
-        return bool(trial.run.diverged or trial.contamination.find())
-
-    def _order(self, orders: list[TokenOrder]) -> None:
-        import psutil
-
+    def _stages(self, trials: list[Trial]) -> list[Stage]:
+        layout, on_gpus = self.layout, self.numerics.kind == "cuda"
+        orders = [t.run.order for t in trials if not (t.run.find() and t.contamination.find())]
         each = ORDER_BYTES_PER_TOKEN * self.settings.scale.tokens
-        fitting = int(psutil.virtual_memory().available / each)
-        self.executor.run("Ordering tokens", orders, max(fitting, 1))
+        scores = [Evaluation(self.store, t.run, s) for t in trials for s in t.every_score]
+        return [
+            Stage("Ordering tokens", orders, max(int(self.executor.machine.memory / 2 / each), 1)),
+            Stage(
+                "Training",
+                [trial.run for trial in trials],
+                layout.side_by_side,
+                runs_models=True,
+                processes=layout.per_node,
+                nodes=layout.nodes,
+                saves_when_stopped=True,
+            ),
+            Stage("Evaluating", scores, None if on_gpus else layout.side_by_side, runs_models=True),
+            Stage("Checking for contamination", [trial.contamination for trial in trials]),
+        ]
 
 
 def run_of(settings: Settings, arm: Arm, seed: int, layout: devices.Layout) -> Run:

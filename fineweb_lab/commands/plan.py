@@ -5,10 +5,13 @@ from contextlib import suppress
 from fineweb_lab.ablation import history, sweep
 from fineweb_lab.ablation.arms import Arm, build_arms, has_placebo, with_placebo
 from fineweb_lab.ablation.trials import disk_bytes, run_of
-from fineweb_lab.config.settings import BASELINE, PLACEBO, Settings, Variant
+from fineweb_lab.commands import workspace
+from fineweb_lab.config.settings import Settings, Variant
 from fineweb_lab.execution.executor import Executor
-from fineweb_lab.reporting import terminal
-from fineweb_lab.reporting.results import PlanResult, PowerResult, prepare_folder, write_results
+from fineweb_lab.reporting.results.commands import PlanResult, PowerResult
+from fineweb_lab.reporting.results.experiment import PLACEBO
+from fineweb_lab.reporting.results.writing import prepare_folder, write_results
+from fineweb_lab.reporting.summaries.models import show_plan
 from fineweb_lab.store import NotStoredError, Store
 from fineweb_lab.training import devices
 from fineweb_lab.verdicts import power, search
@@ -18,7 +21,8 @@ PAPER_PARAMETERS = 1_713_670_144
 
 def run(settings: Settings) -> PlanResult:
     scale, store = settings.scale, Store.open(settings.workdir, read_only=True)
-    executor = Executor(store, settings.executor.workers)
+    with workspace.new_executor(store, settings.executor) as executor:
+        settings = workspace.placed(settings, executor)
     names, variants = _variants(executor, settings)
     seeds, arms, searched = settings.seeds, len(names), 0
     if settings.sweep and settings.sweep.max_runs:
@@ -45,15 +49,16 @@ def run(settings: Settings) -> PlanResult:
         device=chosen.kind,
         disk_bytes=disk_bytes(total - cached, scale, chosen, 1),
         power=_power(store, settings, max(arms - twins - 1, 1)),
+        paper_setting=settings.paper.setting if settings.paper else None,
     )
     prepare_folder(settings.out)
     write_results(settings.out, result)
-    terminal.show_plan(result)
+    show_plan(result)
     return result
 
 
 def _variants(executor: Executor, settings: Settings) -> tuple[list[str], dict[str, Variant]]:
-    variants = {BASELINE: settings.baseline, **settings.variants}
+    variants = settings.every_variant
     names = list(variants)
     if settings.sweep:
         try:
@@ -61,7 +66,10 @@ def _variants(executor: Executor, settings: Settings) -> tuple[list[str], dict[s
             names = list(variants)
         except NotStoredError:
             shares = sorted(set(settings.sweep.removed or ()))
-            names, variants = [BASELINE, *(f"removing {share:.1%}" for share in shares)], {}
+            names, variants = (
+                [settings.baseline_name, *(f"removing {share:.1%}" for share in shares)],
+                {},
+            )
     return [*names, *([PLACEBO] if has_placebo(settings) and len(names) > 1 else [])], variants
 
 

@@ -45,11 +45,48 @@ rules:
   short_line_ratio: {signal: short_line_ratio, drop_if: ">=", threshold: null}
   dup_line_char_ratio: {signal: dup_line_char_ratio, drop_if: ">=", threshold: null}
   list_ratio: {signal: list_ratio, drop_if: ">", threshold: null}
+  # In no published recipe
+  character_count: {signal: character_count, drop_if: "<", threshold: null}
+  digit_ratio: {signal: digit_ratio, drop_if: ">", threshold: null}
+  uppercase_ratio: {signal: uppercase_ratio, drop_if: ">", threshold: null}
+  whitespace_ratio: {signal: whitespace_ratio, drop_if: ">", threshold: null}
+  punctuation_ratio: {signal: punctuation_ratio, drop_if: ">", threshold: null}
+  symbol_ratio: {signal: symbol_ratio, drop_if: ">", threshold: null}
+  non_ascii_ratio: {signal: non_ascii_ratio, drop_if: ">", threshold: null}
+  broken_character_ratio: {signal: broken_character_ratio, drop_if: ">", threshold: null}
+  character_entropy: {signal: character_entropy, drop_if: "<", threshold: null}
+  compression_ratio: {signal: compression_ratio, drop_if: "<", threshold: null}
+  mean_line_length: {signal: mean_line_length, drop_if: "<", threshold: null}
+  longest_line: {signal: longest_line, drop_if: "<", threshold: null}
+  long_line_char_ratio: {signal: long_line_char_ratio, drop_if: "<", threshold: null}
+  uppercase_line_ratio: {signal: uppercase_line_ratio, drop_if: ">", threshold: null}
+  lowercase_start_line_ratio: {signal: lowercase_start_line_ratio, drop_if: ">", threshold: null}
+  digit_start_line_ratio: {signal: digit_start_line_ratio, drop_if: ">", threshold: null}
+  question_line_ratio: {signal: question_line_ratio, drop_if: ">", threshold: null}
+  table_line_ratio: {signal: table_line_ratio, drop_if: ">", threshold: null}
+  word_entropy: {signal: word_entropy, drop_if: "<", threshold: null}
+  unique_word_ratio: {signal: unique_word_ratio, drop_if: "<", threshold: null}
+  uppercase_word_ratio: {signal: uppercase_word_ratio, drop_if: ">", threshold: null}
+  capitalised_word_ratio: {signal: capitalised_word_ratio, drop_if: ">", threshold: null}
+  short_word_ratio: {signal: short_word_ratio, drop_if: ">", threshold: null}
+  long_word_ratio: {signal: long_word_ratio, drop_if: ">", threshold: null}
+  links_per_word: {signal: links_per_word, drop_if: ">", threshold: null}
+  markup_per_word: {signal: markup_per_word, drop_if: ">", threshold: null}
+  exclamations_per_word: {signal: exclamations_per_word, drop_if: ">", threshold: null}
+  # FineWeb-Edu, after deduplication
+  edu_score:
+    model: HuggingFaceFW/fineweb-edu-classifier
+    rounded: true
+    export_as: score
+    drop_if: "<"
+    threshold: null
 
 blocklists: []  # Files of hosts or URLs, one per line, for the rule `blocklist`.
 language:
   keep: [en]
   newline: ""
+edits: []  # Your functions from text to text, as file.py:name.
 line_edits: null
 dedup: null
+snapshot: null
 pii: null

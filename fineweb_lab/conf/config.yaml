@@ -16,8 +16,12 @@ out: out  # This command's results.
 
 name: null
 question: null
+baseline_name: baseline
 variants: {}
 sweep: null
+compare: null
+paper: null
+requires: {snapshots: 1, pages: false}
 
 seeds: ${scale.seeds}
 first_seed: 0
@@ -45,6 +49,46 @@ export:
 power:
   level: 0.8
   difference: null
+
+discover:
+  better: null  # A path, or the name of a source.
+  worse: null
+  recipe: raw  # Applied to both first. Its own signals are ranked too.
+  documents: 20000  # Of each.
+  most_lost: 0.1  # The share of the better corpus's tokens that a rule may remove.
+  most_removed: 0.5  # The same for the worse.
+  tested: 3
+
+label:
+  url: null  # As in http://localhost:8000/v1. Null is OPENAI_BASE_URL, or else OpenAI.
+  model: null
+  key_variable: null
+  documents: 1000
+  characters: 6000
+  rubric: null
+  reply_tokens: 300
+  concurrency: 8
+  per_minute: null
+  retries: 8
+
+classifier:
+  labels: null
+  test: null
+  encoder: Snowflake/snowflake-arctic-embed-m
+  text: text
+  score: score
+  layers: null  # Chosen by cross-validation.
+
+inspect:
+  url: null  # Or an id.
+
+leaderboard:
+  merge: []
+
+clean:
+  what: [corpus, models, logs]  # Also checkpoints, downloads and scores.
+  unused_days: 0
+  ask: true
 
 wandb:
   mode: auto

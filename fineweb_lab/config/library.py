@@ -1,5 +1,6 @@
 """The recipes and experiments at hand: the bundled ones, then the current directory's."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,24 +15,44 @@ from fineweb_lab.errors import LabError, first_line, unknown
 Tree = dict[str, Any]
 PACKAGE = Path(__file__).parent.parent
 FOLDERS = {"recipe": "recipes", "experiment": "experiments"}
+SUFFIXES = (".yaml", ".yml")
 BROKEN = "broken_file"
 """Stands in for a file that cannot be read, so that it stops only the commands that use it."""
+_given: dict[str, dict[str, Path]] = {}
 
 
 def files(group: str) -> dict[str, Path]:
     """Return a group's files by name."""
-    if group not in FOLDERS:
-        folders = [PACKAGE / "conf" / group]
-    else:
-        # In a wheel the folders are inside the package; in a checkout they are beside it.
-        bundled = PACKAGE if (PACKAGE / "recipes").is_dir() else PACKAGE.parent
-        folders = [bundled / FOLDERS[group], Path.cwd() / FOLDERS[group]]
+    folders = [bundled(group), *([Path.cwd() / FOLDERS[group]] if group in FOLDERS else [])]
     return {
         path.stem: path
         for folder in folders
         for path in sorted(folder.glob("[!.]*"))
-        if path.suffix.lower() in (".yaml", ".yml")
-    }
+        if path.suffix.lower() in SUFFIXES
+    } | _given.get(group, {})
+
+
+def bundled(group: str) -> Path:
+    if group not in FOLDERS:
+        return PACKAGE / "conf" / group
+    # In a wheel the folders are inside the package; in a checkout they are beside it.
+    return (PACKAGE if (PACKAGE / "recipes").is_dir() else PACKAGE.parent) / FOLDERS[group]
+
+
+def forget_files() -> None:
+    _given.clear()
+
+
+def add_file(group: str, location: str) -> str:
+    """Offer a file that the command line gives by its path, and return its name."""
+    path = Path(location).expanduser().absolute()
+    if not path.is_file():
+        raise LabError(f"The {group} {path} does not exist. Check its path.")
+    name = re.sub(r"[^A-Za-z0-9_]", "_", path.stem)
+    while name in files(group) and files(group)[name] != path:
+        name += "_"
+    _given.setdefault(group, {})[name] = path
+    return name
 
 
 def load(path: Path) -> Tree:

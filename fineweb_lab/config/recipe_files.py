@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from fineweb_lab.config import library
-from fineweb_lab.corpus.recipe import Recipe
+from fineweb_lab.corpus.recipe import Recipe, Rule
 from fineweb_lab.store import write_atomically
 
 HEADER = "# A variant's recipe, written by fineweb_lab.\n"
@@ -21,15 +22,23 @@ def write_recipes(folder: Path, recipes: Mapping[str, Recipe]) -> None:
             path.unlink()
     for name, recipe in recipes.items():
         plain = re.sub(r"[^\w.-]", "_", name)
-        write_atomically(folder / f"{plain}.yaml", HEADER + recipe_yaml(recipe))
+        text = yaml.safe_dump(
+            recipe_tree(recipe), sort_keys=False, default_flow_style=None, width=100
+        )
+        write_atomically(folder / f"{plain}.yaml", HEADER + text)
 
 
-def recipe_yaml(recipe: Recipe) -> str:
+def recipe_tree(recipe: Recipe) -> dict[str, Any]:
     """Spell a recipe out in full, so that it depends on no other."""
-    tree, built_in = asdict(recipe), library.catalogue()["rules"]
-    tree["rules"] = {
-        name: rule
-        for name, rule in tree["rules"].items()
-        if name in recipe.active_rules or rule["threshold"] != built_in.get(name, rule)["threshold"]
+    built_in, active = library.catalogue()["rules"], recipe.active_rules
+    rules = {
+        name: rule_tree(rule)
+        for name, rule in recipe.rules.items()
+        if name in active or rule.threshold != built_in.get(name, {}).get("threshold")
     }
-    return yaml.safe_dump(tree, sort_keys=False, default_flow_style=None, width=100)
+    return asdict(replace(recipe, rules={})) | {"rules": rules}
+
+
+def rule_tree(rule: Rule) -> dict[str, Any]:
+    usual = asdict(Rule("", "<")) | {"drop_if": None, "threshold": ""}
+    return {key: value for key, value in asdict(rule).items() if value != usual[key]}

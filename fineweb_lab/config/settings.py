@@ -1,25 +1,51 @@
 """Everything that a command is told, as frozen dataclasses."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from fineweb_lab.corpus.quality.judge import Labelling
 from fineweb_lab.corpus.recipe import Recipe
 from fineweb_lab.corpus.sources.source import Source
+from fineweb_lab.downloads import without_credentials
 from fineweb_lab.evaluation.suite import Suite
+from fineweb_lab.execution.choice import ExecutorChoice
+from fineweb_lab.housekeeping import Purpose
+from fineweb_lab.reporting.results.experiment import Paper
+from fineweb_lab.reporting.uploading import Wandb
 from fineweb_lab.training.devices import Devices
 from fineweb_lab.training.scale import Scale
 
-BASELINE, PLACEBO = "baseline", "placebo"
 Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class Ingredient:
+    source: Source
+    recipe: Recipe
+    weight: PositiveFloat
 
 
 @dataclass(frozen=True)
 class Variant:
     source: Source
     recipe: Recipe
+    mix: tuple[Ingredient, ...] = ()
+    """If given, these make the corpus, with tokens in the ratio of their weights."""
+
+    @property
+    def ingredients(self) -> tuple[Ingredient, ...]:
+        return self.mix or (Ingredient(self.source, self.recipe, 1),)
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What a source needs, to answer an experiment's question."""
+
+    snapshots: PositiveInt = 1
+    pages: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,47 +71,101 @@ class Power:
 
 
 @dataclass(frozen=True)
-class Wandb:
-    mode: Literal["auto", "offline", "disabled"] = "auto"
-    project: str = "fineweb_lab"
-    entity: str | None = None
+class Compare:
+    paths: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class ExecutorChoice:
-    kind: Literal["local"] = "local"
-    workers: PositiveInt | None = None
+class Discover:
+    better: Variant | None
+    worse: Variant | None
+    recipe: str
+    documents: PositiveInt
+    most_lost: Share
+    most_removed: Share
+    tested: PositiveInt
+
+
+@dataclass(frozen=True)
+class Classifier:
+    labels: str | None
+    test: str | None
+    encoder: str
+    text: str
+    score: str
+    layers: PositiveInt | None
+
+
+@dataclass(frozen=True)
+class Inspect:
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    merge: str | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Clean:
+    what: Purpose | tuple[Purpose, ...]
+    unused_days: NonNegativeFloat
+    ask: bool
 
 
 @dataclass(frozen=True)
 class Settings:
     command: str
-    source: Source
-    recipe: Recipe
-    scale: Scale
-    eval: Suite
-    executor: ExecutorChoice
+    overrides: tuple[str, ...]
+    """The command line, in Hydra's grammar."""
     workdir: Path
     out: Path
+    out_url: str | None
+    """Where `out`, which is then a folder of the store, is uploaded."""
+    executor: ExecutorChoice
+    source: Source
+    recipe: Recipe
+    language_model: str | None
+    scale: Scale
+    eval: Suite
+    devices: Devices
+    # The experiment
+    name: str | None
+    question: str | None
+    baseline_name: str
+    variants: dict[str, Variant]
+    sweep: Sweep | None
+    compare: Compare | None
+    paper: Paper | None
+    requires: Requirements
     seeds: PositiveInt
-    name: str | None = None
-    """The experiment's."""
-    question: str | None = None
-    variants: dict[str, Variant] = field(default_factory=dict)
-    sweep: Sweep | None = None
-    first_seed: NonNegativeInt = 0
-    placebo: bool = True
-    max_epochs: PositiveInt = 1
-    language_model: str | None = None
-    model: str | None = None
-    devices: Devices = Devices()
-    export: Export = Export()
-    power: Power = Power()
-    wandb: Wandb = Wandb()
+    first_seed: NonNegativeInt
+    placebo: bool
+    max_epochs: PositiveInt
+    wandb: Wandb
+    # Other commands
+    model: str | None
+    export: Export
+    power: Power
+    discover: Discover
+    label: Labelling
+    classifier: Classifier
+    inspect: Inspect
+    leaderboard: Leaderboard
+    clean: Clean
 
     @property
     def baseline(self) -> Variant:
         return Variant(self.source, self.recipe)
+
+    @property
+    def every_variant(self) -> dict[str, Variant]:
+        """The baseline comes first."""
+        return {self.baseline_name: self.baseline, **self.variants}
+
+    @property
+    def shown_out(self) -> str:
+        return without_credentials(self.out_url).rstrip("/") if self.out_url else str(self.out)
 
     def language_model_for(self, source: Source) -> str:
         return self.language_model or ("packaged" if source.kind == "sample" else "lid176")

@@ -3,20 +3,25 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 from fineweb_lab.corpus.documents import ReadFile
 from fineweb_lab.corpus.duplicates import DropLines, Duplicates, group_by_scope
 from fineweb_lab.corpus.masking import Mask
-from fineweb_lab.corpus.pool import View
+from fineweb_lab.corpus.pool import VALUE, Measure, View
 from fineweb_lab.corpus.recipe import Recipe
 from fineweb_lab.corpus.selection import Deduplicated, Filtered, Rules, Selection
-from fineweb_lab.corpus.signals.catalogue import edited_view, find_signal, word_languages
+from fineweb_lab.corpus.signals.catalogue import Signal, Signals
+from fineweb_lab.corpus.signals.columns import OtherSnapshot
 from fineweb_lab.corpus.signatures import LineSpans, Signature, signature
 from fineweb_lab.corpus.sources.source import Source
+from fineweb_lab.errors import unknown
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Store
 from fineweb_lab.tokenizer import Tokenizer, load_tokenizer
+
+UNNAMED = "source"
+"""Stands for the snapshot of files whose path names none."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,12 @@ class Corpus:
     source: Source
     recipe: Recipe
     language_model: str
+    device: str | None = None
+    """Where classifiers run."""
+    signals: Signals = field(init=False, repr=False)
     rules: Rules = Rules(())
+    late_rules: Rules = Rules(())
+    """Those that run after deduplication."""
     files: list[ReadFile] = field(default_factory=list)
     files_listed: Counter[str] = field(default_factory=Counter)
     """The source's files per snapshot, read or not."""
@@ -47,25 +57,52 @@ class Corpus:
 
     def find_signals(self, store: Store) -> None:
         """Locate the models and lists that the recipe's rules need."""
-        find = partial(find_signal, store, self.recipe, language_choice=self.language_model)
-        self.rules = Rules(
+        self.signals = Signals(store, self.recipe, self.language_model, self.device)
+        early, late = (
             tuple(
-                (find(rule.signal), rule.drop_if, rule.threshold)
+                (self.signals.of_rule(rule), rule.drop_if, rule.threshold or 0.0)
                 for rule in self.recipe.active_rules.values()
-                if rule.threshold is not None
+                if rule.is_late == is_late
             )
+            for is_late in (False, True)
         )
+        self.rules = Rules(early)
+        self.late_rules = Rules(late, len(self.reason_names) - len(late) + 1)
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [s.measure for s, _, _ in (*self.rules.conditions, *self.late_rules.conditions)]
 
     @property
     def reason_names(self) -> list[str]:
         """The name of each code in a selection, from 1."""
-        steps = self.recipe.dedup.steps if self.recipe.dedup else []
-        return [*self.recipe.active_rules, *(f"duplicate_{step.method}" for step in steps)]
+        rules, dedup = self.recipe.active_rules, self.recipe.dedup
+        return [
+            *(name for name, rule in rules.items() if not rule.is_late),
+            *(step.reason for step in (dedup.steps if dedup else [])),
+            *(["other_snapshot"] if self.recipe.snapshot else []),
+            *(name for name, rule in rules.items() if rule.is_late),
+        ]
+
+    @property
+    def snapshots(self) -> list[str]:
+        """Those of the documents that have been read, oldest first."""
+        return sorted({dump for task in self.files for s in task.shards for dump in s.dumps})
+
+    @property
+    def every_snapshot(self) -> list[str]:
+        """The same, with those that the paths of unread files name."""
+        unread = self.files_listed if len(self.files) < self.files_listed.total() else ()
+        return sorted({*self.snapshots, *unread} - {UNNAMED})
+
+    @property
+    def knows_snapshots(self) -> bool:
+        return len(self.files) == self.files_listed.total() or UNNAMED not in self.files_listed
 
     @property
     def share_read(self) -> dict[str, float]:
         """The share of each snapshot's files that was read, and so deduplicated together."""
-        read = Counter(task.file.snapshot or "source" for task in self.files)
+        read = Counter(task.file.snapshot or UNNAMED for task in self.files)
         return {name: read[name] / self.files_listed[name] for name in sorted(read)}
 
     def final_view(self, selection: Selection) -> View:
@@ -102,7 +139,7 @@ def apply_recipes(executor: Executor, corpora: Sequence[Corpus]) -> None:
     counter = load_tokenizer(executor.store)
     for corpus in corpora:
         corpus.__dict__.pop("funnel", None)
-        view = edited_view(corpus.recipe)
+        view = corpus.signals.filtered()
         sign = _signature(corpus, 0, view)
         # In order of content, so that neither names nor the order of listing can change a result.
         shards = [s for task in sorted(corpus.files, key=lambda t: t.key) for s in task.shards]
@@ -114,6 +151,25 @@ def apply_recipes(executor: Executor, corpora: Sequence[Corpus]) -> None:
     while unfinished := [c for c in corpora if c.selections and c.selections[0].signature]:
         _deduplicate(executor, unfinished, step, counter)
         step += 1
+    for corpus in corpora:
+        if (late := _late_rules(corpus)).conditions:
+            corpus.selections = [
+                Filtered(s.store, s.shard, s.view, None, counter, late, s)
+                for s in corpus.selections
+            ]
+    executor.run("Filtering what is left", (s for corpus in corpora for s in corpus.selections))
+
+
+def _late_rules(corpus: Corpus) -> Rules:
+    rules, asked = corpus.late_rules, corpus.recipe.snapshot
+    if not asked or not corpus.selections:
+        return rules
+    known = corpus.every_snapshot
+    name = {"oldest": known[0], "newest": known[-1]}.get(asked, asked)
+    if name not in known and corpus.knows_snapshots:
+        raise unknown("snapshot", name, known)
+    first = (Signal(OtherSnapshot((), name), VALUE), ">=", 1.0)
+    return Rules((first, *rules.conditions), rules.first_code - 1)
 
 
 def _deduplicate(executor: Executor, corpora: list[Corpus], step: int, counter: Tokenizer) -> None:
@@ -142,10 +198,14 @@ def _without(
     if isinstance(before.signature, LineSpans):
         view += (DropLines(group, index, before.signature.span),)
     sign = _signature(corpus, step + 1, view)
-    return Deduplicated(group.store, before.shard, view, sign, counter, group, index, code)
+    assert corpus.recipe.dedup
+    inverted = corpus.recipe.dedup.steps[step].keep == "duplicates"
+    return Deduplicated(
+        group.store, before.shard, view, sign, counter, group, index, code, inverted
+    )
 
 
 def _signature(corpus: Corpus, step: int, view: View) -> Signature | None:
     steps = corpus.recipe.dedup.steps if corpus.recipe.dedup else []
-    language = word_languages(corpus.recipe)[0]
+    language = corpus.signals.languages[0]
     return signature(steps[step], view, language) if step < len(steps) else None

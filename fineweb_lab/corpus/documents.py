@@ -12,11 +12,12 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from fineweb_lab.corpus.sources import files
 from fineweb_lab.corpus.sources.source import Columns, Format, Source, SourceFile, file_type, is_url
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution import progress
 from fineweb_lab.files import open_stream
-from fineweb_lab.keys import Keyed, library_version
+from fineweb_lab.keys import Keyed, file_digest, library_version
 from fineweb_lab.store import Meta, Store, Task
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 EXTRA = "extra."
 """The prefix of input columns that are only passed through."""
 ID_HASHES = "id_hashes"
+UNREAD = "unread.json"
+"""The URL and the reason of each record that gave no document."""
 LABELS = ("id", "url", "date", "dump")
 SHARD_CHARACTERS = (1 << 20, 24 << 20)
 """Small files get small shards, to spread over the cores; large ones large, for few files."""
@@ -44,6 +47,7 @@ class ReadFile(Task):
     dump: str
     processes: int = field(compare=False, default=1)
     kind = "documents"
+    revision = 2
 
     @classmethod
     def of(cls, store: Store, source: Source, file: SourceFile, processes: int) -> "ReadFile":
@@ -53,7 +57,7 @@ class ReadFile(Task):
         dump = source.dump or file.snapshot or "unknown"
         if kind != "warc":
             return cls(store, file, kind, compression, source.columns, None, dump)
-        name = "trafilatura" if source.extractor == "wet" else source.extractor
+        name = "resiliparse" if source.extractor == "wet" else source.extractor
         versions = map(library_version, (name, "lxml", "fastwarc", "w3lib"))
         extractor = (source.extractor, *versions)
         return cls(store, file, kind, compression, None, extractor, dump, processes)
@@ -76,10 +80,10 @@ class ReadFile(Task):
         ]
 
     def compute(self, folder: Path) -> Meta:
-        from fineweb_lab.corpus.sources.records import MAX_DOCUMENT_BYTES
         from fineweb_lab.corpus.sources.tabular import parquet_types
 
         dropped: Counter[str] = Counter()
+        unread: list[tuple[str, str]] = []
         shards: list[Meta] = []
         with self.file.local(folder) as path:
             limit = min(max(path.stat().st_size // 8, SHARD_CHARACTERS[0]), SHARD_CHARACTERS[1])
@@ -92,25 +96,31 @@ class ReadFile(Task):
                 shards.append(self._write(batch, types, folder / f"{len(shards):05d}.parquet"))
                 batch.clear()
 
-            for record in self._records(path):
-                if record.dropped or not record.text or record.text.isspace():
-                    dropped[record.dropped or "no_text"] += 1
-                elif len(record.text) > MAX_DOCUMENT_BYTES:
-                    dropped["too_large"] += 1
+            listed = self.file.listed_duplicates(folder)
+            for number, record in enumerate(self._records(path)):
+                if reason := "listed_duplicate" if number in listed else record.fault:
+                    dropped[reason] += 1
+                    unread += [(record.url, reason)] if record.url else []
                 else:
                     batch.append(record)
-                    characters += len(record.text)
+                    characters += len(record.text or "")
                     if characters >= limit or len(batch) >= SHARD_ROWS:
                         flush()
                         characters = 0
             if batch:
                 flush()
-            if not is_url(self.file.location) and self._changed(path):
+            if self._changed(path):
                 raise LabError(f"{self.label} changed while it was read. Run the command again.")
+        (folder / UNREAD).write_text(json.dumps(unread))
         return {"shards": shards, "dropped": dropped}
 
     def _changed(self, path: Path) -> bool:
-        return self.store.asset(path).content != self.file.content
+        if not is_url(self.file.location):
+            return self.store.asset(path).content != self.file.content
+        if self.file.is_pinned:
+            return False
+        tags = {file.content for file in files.list_files(self.file.location)}
+        return self.file.content not in tags and self.file.content != file_digest(path)
 
     def _records(self, path: Path) -> Iterator["Record"]:
         from fineweb_lab.corpus.extraction import EXTRACTORS, extract_all
@@ -118,16 +128,8 @@ class ReadFile(Task):
         records = self._as_stored(path)
         if self.extractor is None:
             yield from records
-        elif self.extractor[0] != "wet":
-            yield from extract_all(records, EXTRACTORS[self.extractor[0]], self.processes)
         else:
-            for record in records:
-                if record.page:
-                    raise LabError(
-                        f"{self.label} holds HTML, but source.extractor=wet takes text as it is. "
-                        "Give WET files, or choose trafilatura or resiliparse."
-                    )
-                yield record
+            yield from extract_all(records, EXTRACTORS[self.extractor[0]], self.processes)
 
     def _as_stored(self, path: Path) -> Iterator["Record"]:
         from fineweb_lab.corpus.sources import tabular, warc
@@ -157,7 +159,7 @@ class ReadFile(Task):
         columns = {name: _strings([getattr(r, name) for r in batch]) for name in ("text", *LABELS)}
         hashes = map(xxhash.xxh3_64_intdigest, columns["id"].to_pylist())
         with path.with_name(ID_HASHES).open("ab") as file:
-            np.fromiter(hashes, np.uint64).tofile(file)
+            file.write(np.fromiter(hashes, np.uint64).tobytes())
         for name in dict.fromkeys(name for record in batch for name in record.extra):
             values = [record.extra.get(name) for record in batch]
             columns[EXTRA + name] = _passed_through(values, types.get(name))
@@ -195,6 +197,12 @@ class Shard(Keyed):
         import pyarrow.parquet as pq
 
         return pq.ParquetFile(self.path).read(columns or None, use_threads=False)
+
+    def read_labels(self) -> "pa.Table":
+        """Return every column but the text."""
+        import pyarrow.parquet as pq
+
+        return self.read(*(name for name in pq.read_schema(self.path).names if name != "text"))
 
 
 def as_json_text(values: list[Any]) -> "pa.Array":

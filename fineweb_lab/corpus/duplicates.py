@@ -134,6 +134,15 @@ class Duplicates(Task):
             found.append(pairs[:, low:high] - [[start], [0]])
         return np.concatenate(found, axis=1).T
 
+    @property
+    def pairs(self) -> NDArray[np.int64]:
+        """Of a deduplication of whole documents: those that go, above the survivor of each."""
+        return self._losses[0]
+
+    def locate(self, document: int) -> tuple["Selection", int]:
+        index = int(self.starts.searchsorted(document, "right")) - 1
+        return self.selections[index], document - int(self.starts[index])
+
     @cached_property
     def _losses(self) -> list[NDArray[np.int64]]:
         return [np.load(path, mmap_mode="r") for path in sorted(self.entry.folder.glob("*.npy"))]

@@ -17,15 +17,18 @@ from numpy.typing import NDArray
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.documents import EXTRA, LABELS, as_json_text
 from fineweb_lab.corpus.pool import Pool, View
+from fineweb_lab.corpus.sampling import draws
 from fineweb_lab.corpus.selection import Selection
+from fineweb_lab.corpus.signals.catalogue import Rounded, Signal
 from fineweb_lab.corpus.signals.language import LanguageId
+from fineweb_lab.corpus.sources.files import EXPORT_MARKER
 from fineweb_lab.corpus.sources.source import is_url
 from fineweb_lab.corpus.tokens import TokenIds
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution import progress
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import MANIFEST, Meta, Store, Task, write_atomically
-from fineweb_lab.token_index import draw_holding, mix
+from fineweb_lab.token_index import draw_holding
 from fineweb_lab.tokenizer import GPT2
 
 FINEWEB_COLUMNS = {
@@ -35,8 +38,6 @@ FINEWEB_COLUMNS = {
 }
 FOLDERS = ("data", "sample", "tokens")
 CARD = "README.md"
-MARKER = ".fineweb_lab"
-"""Lists what an export put in `out`. Nothing else there is ever replaced."""
 SHARDS_PER_FILE = 16
 ROW_GROUP = 1000
 
@@ -49,6 +50,7 @@ class WriteFiles(Task):
     parts: tuple[tuple[Selection, View, str], ...]
     """Each selection with its final view and its `file_path`."""
     language: LanguageId | None
+    signals: tuple[tuple[str, Signal], ...]
     cutoffs: tuple[tuple[str, int], ...]
     with_tokens: bool
     schema_text: str
@@ -79,16 +81,16 @@ class WriteFiles(Task):
 
     def _table(self, pool: Pool, selection: Selection, view: View, file_path: str) -> pa.Table:
         kept = selection.kept
-        names = pq.read_schema(selection.shard.path).names
-        stored = selection.shard.read(*(name for name in names if name != "text")).take(kept)
-        columns = {n.removeprefix(EXTRA): stored[n] for n in names if n.startswith(EXTRA)}
+        stored = selection.shard.read_labels().take(kept)
+        columns = {n.removeprefix(EXTRA): stored[n] for n in stored.schema.names if n not in LABELS}
         columns |= {name: stored[name] for name in LABELS}
-        columns["text"] = pa.array([pool.text(view, row) for row in kept.tolist()], pa.string())
+        columns["text"] = pa.array(pool.texts(view, kept), pa.string())
         columns["token_count"] = pa.array(selection.token_counts(pool, kept))
         columns.setdefault("file_path", pa.repeat(file_path, len(kept)))
         if self.language and len(kept):
             found = pool.column(self.language, kept)
             columns |= {name: found.values(name, kept) for name in self.language.types}
+        columns |= {name: pa.array(signal.values(pool, kept)) for name, signal in self.signals}
         arrays = [_conform(columns.get(f.name), f.type, len(kept)) for f in self.schema]
         return pa.table(arrays, schema=self.schema)
 
@@ -98,7 +100,7 @@ class WriteFiles(Task):
         for dump in table["dump"].unique().to_pylist():
             yield f"data/{folder_name(dump)}", table.filter(pc.equal(table["dump"], dump))
         for name, cutoff in self.cutoffs:
-            if (chosen := _draws(selection) <= np.uint64(cutoff)).any():
+            if (chosen := draws(selection.shard, selection.kept) <= np.uint64(cutoff)).any():
                 yield f"sample/{name}", table.filter(chosen)
 
     def _write_tokens(self, folder: Path) -> None:
@@ -112,14 +114,14 @@ class WriteFiles(Task):
         )
         for selection, view, _ in self.parts:
             pool, encode = Pool(selection.shard), TokenIds(view, selection.counter).measure
-            for row in selection.kept.tolist():
-                file.write_bytes(encode(pool.text(view, row))[0].tobytes())
+            for text in pool.texts(view, selection.kept):
+                file.write_bytes(encode(text)[0].tobytes())
         file.close()
 
 
 def check_destination(out: Path, sources: Sequence[str] = ()) -> None:
     """Refuse an export that would replace anything but an earlier export."""
-    ours = (out / MARKER).read_text().split() if (out / MARKER).exists() else []
+    ours = (out / EXPORT_MARKER).read_text().split() if (out / EXPORT_MARKER).exists() else []
     for path in (out / name for name in (*FOLDERS, CARD)):
         if path.name not in ours and path.exists() and (path.is_file() or any(path.iterdir())):
             raise LabError(
@@ -127,10 +129,21 @@ def check_destination(out: Path, sources: Sequence[str] = ()) -> None:
                 "Choose another folder with out=."
             )
         if any(not is_url(s) and Path(s).resolve().is_relative_to(path.resolve()) for s in sources):
-            raise LabError(
-                f"The source is inside {path}, which this build would replace. "
-                "Choose another folder with out=."
-            )
+            raise _inside(str(path))
+
+
+def check_apart(url: str, sources: Sequence[str]) -> None:
+    """Refuse a remote export that would replace its own source."""
+    for place in (f"{url.rstrip('/')}/{name}/" for name in FOLDERS):
+        if any(f"{s}/".startswith(place) or place.startswith(f"{s.rstrip('/')}/") for s in sources):
+            raise _inside(place)
+
+
+def _inside(place: str) -> LabError:
+    return LabError(
+        f"The source is inside {place}, which this build would replace. "
+        "Choose another folder with out=."
+    )
 
 
 def export(
@@ -141,9 +154,10 @@ def export(
     cutoffs = tuple(_cutoff(corpus, size) for size in sorted(set(samples)))
     measures = [signal.measure for signal, _, _ in corpus.rules.conditions]
     language = next((m for m in measures if isinstance(m, LanguageId)), None)
-    schema, staging = _schema(corpus), Store(out.absolute() / ".staging")
+    signals = tuple(_exported_signals(corpus))
+    schema, staging = _schema(corpus, dict(signals)), Store(out.absolute() / ".staging")
     tasks = [
-        WriteFiles(staging, number, parts, language, cutoffs, tokens, str(schema), schema)
+        WriteFiles(staging, number, parts, language, signals, cutoffs, tokens, str(schema), schema)
         for number, parts in enumerate(_batches(corpus))
     ]
     executor.run("Writing", tasks)
@@ -158,7 +172,7 @@ def export(
         if (out / name).exists():
             (out / name).rename(new / f"old-{name}")
     written = [name for name in FOLDERS if (new / name).exists()]
-    write_atomically(out / MARKER, "\n".join([*written, CARD]))
+    write_atomically(out / EXPORT_MARKER, "\n".join([*written, CARD]))
     for name in written:
         (new / name).rename(out / name)
     shutil.rmtree(staging.root)
@@ -183,7 +197,17 @@ def _batches(corpus: Corpus) -> Iterator[tuple[tuple[Selection, View, str], ...]
         yield tuple((s, corpus.final_view(s), s.shard.documents.label) for _, s in group)
 
 
-def _schema(corpus: Corpus) -> pa.Schema:
+def _exported_signals(corpus: Corpus) -> Iterator[tuple[str, Signal]]:
+    for rule in corpus.recipe.active_rules.values():
+        if rule.export_as in FINEWEB_COLUMNS:
+            raise LabError(f"export_as: {rule.export_as} is one of FineWeb's columns. Rename it.")
+        if rule.export_as:
+            signal = corpus.signals.of_rule(rule)
+            yield rule.export_as, Signal(signal.measure, signal.name) if rule.rounded else signal
+            yield from [(f"int_{rule.export_as}", signal)] if rule.rounded else []
+
+
+def _schema(corpus: Corpus, signals: dict[str, Signal]) -> pa.Schema:
     """Return FineWeb's columns, then the input's other ones in a type that fits every shard."""
     seen: dict[str, set[pa.DataType]] = {}
     for selection in corpus.selections:
@@ -198,7 +222,8 @@ def _schema(corpus: Corpus) -> pa.Schema:
             types[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
         except pa.ArrowException:
             types[name] = pa.string()
-    return pa.schema({name: types[name] for name in (*FINEWEB_COLUMNS, *seen)})
+    types |= {n: pa.int64() if isinstance(s, Rounded) else pa.float64() for n, s in signals.items()}
+    return pa.schema({name: types[name] for name in (*FINEWEB_COLUMNS, *signals, *seen)})
 
 
 def _conform(values: pa.Array | None, kind: pa.DataType, length: int) -> pa.Array:
@@ -212,11 +237,6 @@ def _conform(values: pa.Array | None, kind: pa.DataType, length: int) -> pa.Arra
         raise
 
 
-def _draws(selection: Selection) -> NDArray[np.uint64]:
-    # Scrambled again, since deduplication favours ids with a low hash.
-    return mix(selection.shard.id_hashes[selection.kept])
-
-
 def _cutoff(corpus: Corpus, size: int) -> tuple[str, int]:
     """Return a sample's name, and the highest draw that is in it."""
     if size > corpus.funnel.tokens_out:
@@ -226,6 +246,9 @@ def _cutoff(corpus: Corpus, size: int) -> tuple[str, int]:
         )
 
     def shards() -> Iterator[tuple[NDArray[np.uint64], NDArray[np.int64]]]:
-        return ((_draws(s), s.token_counts(Pool(s.shard), s.kept)) for s in corpus.selections)
+        return (
+            (draws(s.shard, s.kept), s.token_counts(Pool(s.shard), s.kept))
+            for s in corpus.selections
+        )
 
     return sample_name(size), int(draw_holding(size, shards))

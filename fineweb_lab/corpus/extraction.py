@@ -5,7 +5,7 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, islice
 from typing import Any
 
@@ -37,10 +37,10 @@ def trafilatura_text(html: str) -> str | None:
     )
 
 
-def resiliparse_text(html: str) -> str | None:
+def resiliparse_text(html: str, main_content: bool = True) -> str | None:
     from resiliparse.extract.html2text import extract_plain_text
 
-    text = extract_plain_text(html, main_content=True, alt_texts=False, list_bullets=False)
+    text = extract_plain_text(html, main_content=main_content, alt_texts=False, list_bullets=False)
     # One line per block, as Trafilatura gives. FineWeb's rules take blank lines for repeated ones.
     return "\n".join(line for line in text.split("\n") if line.strip())
 
@@ -48,6 +48,8 @@ def resiliparse_text(html: str) -> str | None:
 EXTRACTORS: dict[str, Callable[[str], str | None]] = {
     "trafilatura": trafilatura_text,
     "resiliparse": resiliparse_text,
+    # All of a page's text, menus included, as Common Crawl's WET files have it.
+    "wet": partial(resiliparse_text, main_content=False),
 }
 
 

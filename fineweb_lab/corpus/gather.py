@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
-from fineweb_lab.corpus.corpus import Corpus, apply_recipes
+from fineweb_lab.corpus.corpus import UNNAMED, Corpus, apply_recipes
 from fineweb_lab.corpus.documents import ReadFile
-from fineweb_lab.corpus.sources import commoncrawl, files, hub
+from fineweb_lab.corpus.sources import commoncrawl, files, hub, redpajama
 from fineweb_lab.corpus.sources.sample import SampleCrawl
 from fineweb_lab.corpus.sources.source import Source, SourceFile, file_type
 from fineweb_lab.errors import LabError
@@ -21,8 +22,16 @@ EXTRACTORS_PER_READER = 8
 """One process reads pages about as fast as twenty extract them."""
 
 
-def gather(executor: Executor, corpora: Sequence[Corpus], auto_tokens: int | None = None) -> None:
-    """Give each corpus its files and selections. `source.tokens=auto` means `auto_tokens`."""
+def gather(
+    executor: Executor,
+    corpora: Sequence[Corpus],
+    auto_tokens: int | None = None,
+    check: Callable[[Corpus], None] = lambda _: None,
+) -> None:
+    """Give each corpus its files and selections. `source.tokens=auto` means `auto_tokens`.
+
+    `check` may refuse a corpus each time that more of its files have been read.
+    """
     by_source: dict[Source, list[Corpus]] = {}
     for corpus in corpora:
         by_source.setdefault(corpus.source, []).append(corpus)
@@ -37,6 +46,8 @@ def gather(executor: Executor, corpora: Sequence[Corpus], auto_tokens: int | Non
         listed.sort(key=lambda file: draw_order(source.seed, file))
         while True:
             _read(executor, by_source[source], listed, count)
+            for corpus in by_source[source]:
+                check(corpus)
             apply_recipes(executor, by_source[source])
             fewest = min(corpus.funnel.tokens_out for corpus in by_source[source])
             if wanted is None or fewest >= wanted or count == len(listed):
@@ -54,6 +65,8 @@ def list_files(store: Store, source: Source) -> list[SourceFile]:
             return commoncrawl.list_files(store, source)
         case "hub":
             return hub.list_files(store, source)
+        case "redpajama2":
+            return redpajama.list_files(store, source)
 
 
 def tokens_wanted(source: Source, auto_tokens: int | None) -> int | None:
@@ -65,9 +78,13 @@ def tokens_wanted(source: Source, auto_tokens: int | None) -> int | None:
             "source.tokens=auto takes its size from an experiment's budget. "
             "Here, give a number of tokens, or 'all'."
         )
-    if source.tokens is None and source.kind == "commoncrawl" and auto_tokens is None:
+    if (
+        source.tokens is None
+        and source.kind in ("commoncrawl", "redpajama2")
+        and auto_tokens is None
+    ):
         raise LabError(
-            "A Common Crawl snapshot is about 100 TB. Say how much to keep with source.tokens=, "
+            "This source has many terabytes. Say how much to keep with source.tokens=, "
             "such as 1e9, or ask for everything with source.tokens=all."
         )
     is_auto = source.tokens == "auto" or (source.tokens is None and source.is_remote)
@@ -97,22 +114,22 @@ def _read(executor: Executor, corpora: list[Corpus], listed: list[SourceFile], c
     with ThreadPoolExecutor(8) as threads:
         drawn = list(threads.map(partial(files.identify, store), listed[:count]))
     # Extraction runs in processes under the reader, so one file can keep every core busy.
-    has_pages = source.extractor != "wet" and any(_holds_pages(file) for file in drawn)
-    unread = sum(not ReadFile.of(store, source, file, 1).find() for file in drawn)
-    readers = min(max(unread, 1), math.ceil(executor.workers / EXTRACTORS_PER_READER))
-    tasks = [ReadFile.of(store, source, file, executor.workers // readers) for file in drawn]
-    largest_first = sorted(tasks, key=lambda task: -task.weight)
-    signals = (signal for corpus in corpora for signal, _, _ in corpus.rules.conditions)
-    blocklists = [s.measure.blocklist for s in signals if hasattr(s.measure, "blocklist")]
+    has_pages = any(holds_pages(file) for file in drawn)
+    tasks = [ReadFile.of(store, source, file, 1) for file in drawn]
+    unread = [task for task in tasks if not task.find()]
+    readers, processes = executor.share_cores(len(unread), EXTRACTORS_PER_READER)
+    unread = [replace(task, processes=processes) for task in unread]
+    largest_first = sorted(unread, key=lambda task: -task.weight)
+    lists = [task for c in corpora for measure in c.measures for task in measure.prerequisites]
     if has_pages:
-        executor.run("Extracting", [*largest_first, *blocklists], readers)
+        executor.run("Extracting", [*largest_first, *lists], readers)
     else:
-        executor.run("Reading", [*blocklists, *largest_first])
+        executor.run("Reading", [*lists, *largest_first])
     for corpus in corpora:
         corpus.files = tasks
-        corpus.files_listed = Counter(file.snapshot or "source" for file in listed)
+        corpus.files_listed = Counter(file.snapshot or UNNAMED for file in listed)
 
 
-def _holds_pages(file: SourceFile) -> bool:
+def holds_pages(file: SourceFile) -> bool:
     found = file_type(file.location)
     return bool(found and found[0] == "warc" and ".wet" not in file.shown.rpartition("/")[2])

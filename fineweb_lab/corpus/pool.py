@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from fineweb_lab.corpus.documents import Shard
 from fineweb_lab.files import read_mapped
 from fineweb_lab.keys import Keyed, digest
-from fineweb_lab.store import Entry, Meta
+from fineweb_lab.store import Entry, Meta, Task
 
 Rows = NDArray[np.integer[Any]]
 FRAGMENT = "rows.arrow"
+VALUE = "value"
+"""The name of a measure's value, if it has only one and is not built in."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Edit(Keyed):
 
     def apply(self, text: str, row: int) -> str:
         raise NotImplementedError
+
+    def apply_all(self, pool: "Pool", before: "View", rows: Rows) -> list[str]:
+        return list(map(self.apply, pool.texts(before, rows), rows.tolist()))
 
 
 View = tuple[Edit, ...]
@@ -38,14 +43,36 @@ class Measure(Keyed):
 
     view: View
     reads: ClassVar[str] = "text"
+    SIGNALS: ClassVar[dict[str, str]] = {}
+    """What each of a built-in measure's values means."""
 
     @property
     def types(self) -> dict[str, pa.DataType]:
-        """The name and type of each value that `measure` returns, in order."""
-        raise NotImplementedError
+        """The name and type of each value that `measure` returns, in order.
+
+        Single precision would flip decisions at a threshold such as 3/10.
+        """
+        return dict.fromkeys(self.SIGNALS or [VALUE], pa.float64())
+
+    @property
+    def prerequisites(self) -> tuple[Task, ...]:
+        """What every shard needs, and so is best made first."""
+        return ()
+
+    @property
+    def wants_gpu(self) -> bool:
+        return False
 
     def measure(self, text: str) -> Sequence[Any]:
         raise NotImplementedError
+
+    def measure_rows(self, pool: "Pool", rows: Rows) -> dict[str, Any]:
+        """Return each value for each row. A measure that works in batches replaces this."""
+        if self.reads == "text":
+            inputs = pool.texts(self.view, rows)
+        else:
+            inputs = pool.shard.read(self.reads)[0].take(rows).fill_null("").to_pylist()
+        return dict(zip(self.types, zip(*map(self.measure, inputs), strict=True), strict=True))
 
 
 class Column:
@@ -95,13 +122,19 @@ class Pool:
     def _texts(self) -> list[str]:
         return list(self.shard.read("text")["text"].to_pylist())
 
-    def text(self, view: View, row: int) -> str:
+    def texts(self, view: View, rows: Rows) -> list[str]:
         if not view:
-            return self._texts[row]
+            return [self._texts[row] for row in rows.tolist()]
         known = self._edited.setdefault(tuple([edit.key for edit in view]), {})
-        if row not in known:
-            known[row] = view[-1].apply(self.text(view[:-1], row), row)
-        return known[row]
+        if missing := [row for row in rows.tolist() if row not in known]:
+            edited = view[-1].apply_all(self, view[:-1], np.array(missing))
+            known.update(zip(missing, edited, strict=True))
+        return [known[row] for row in rows.tolist()]
+
+    def describe(self, row: int) -> str:
+        """Name a document in a message."""
+        name = self.shard.read("id")[0][int(row)].as_py()
+        return f"the document {name[:100]!r} of {self.shard.documents.label}"
 
     def fragments(self, measure: Measure) -> list[Entry]:
         return self.store.children(self._name(measure))
@@ -117,21 +150,13 @@ class Pool:
             with self.store.lease(self._name(measure)):
                 column = self.stored(measure)
                 if len(missing := column.lacking(rows).astype(np.int32)):
-                    self.add_fragment(measure, missing, self._measure(measure, missing))
+                    self.add_fragment(measure, missing, measure.measure_rows(self, missing))
                     column = self.stored(measure)
         self._columns[measure.key] = column
         return column
 
     def _name(self, measure: Measure) -> str:
         return f"columns/{digest(self.shard.key, measure.key)}"
-
-    def _measure(self, measure: Measure, rows: Rows) -> dict[str, Any]:
-        if measure.reads == "text":
-            inputs = [self.text(measure.view, row) for row in rows.tolist()]
-        else:
-            inputs = self.shard.read(measure.reads)[0].take(rows).fill_null("").to_pylist()
-        by_name = zip(*map(measure.measure, inputs), strict=True)
-        return dict(zip(measure.types, by_name, strict=True))
 
     def add_fragment(self, measure: Measure, rows: Rows, values: dict[str, Any]) -> None:
         def fill(folder: Path) -> Meta:
@@ -146,11 +171,6 @@ class Pool:
 
 def read_fragment(folder: Path) -> pa.RecordBatch:
     return read_mapped(f"{folder}/{FRAGMENT}")
-
-
-def floats(*names: str) -> dict[str, pa.DataType]:
-    """Declare signals. Single precision would flip decisions at a threshold such as 3/10."""
-    return dict.fromkeys(names, pa.float64())
 
 
 def ratio(part: float, whole: float) -> float:

@@ -1,9 +1,11 @@
 """Where a corpus came from, in a form that is safe to publish."""
 
+from pathlib import PurePath
 from typing import Any
 
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.sources import hub
+from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.downloads import without_credentials
 from fineweb_lab.store import Store
 
@@ -15,11 +17,23 @@ def describe_source(store: Store, corpus: Corpus) -> dict[str, Any]:
         "files_read": len(corpus.files),
         "files_total": corpus.files_listed.total(),
         "share_deduplicated": corpus.share_read,
-        "snapshots": sorted({dump for s in corpus.selections for dump in s.shard.dumps}),
+        "snapshots": corpus.snapshots,
     }
     if source.kind == "files":
         described["paths"] = [without_credentials(path) for path in source.paths]
     if source.kind == "hub":
         described |= {"dataset": source.dataset, "config": source.config}
         described |= hub.listing(store, source).entry.meta
+    if source.kind == "redpajama2":
+        described["paths"] = [without_credentials(source.url or "")]
     return described
+
+
+def source_name(source: Source) -> str:
+    """Name a source in a few words, without the folders above it."""
+    names = [
+        "/".join(PurePath(without_credentials(p)).parts[-2:]).lstrip("/") for p in source.paths
+    ]
+    snapshots = source.snapshots if isinstance(source.snapshots, str) else ""
+    name = ", ".join(names) or " ".join(filter(None, [source.dataset or source.kind, snapshots]))
+    return name if source.extractor == "trafilatura" else f"{name} ({source.extractor})"

@@ -1,36 +1,13 @@
 """Thresholds that remove a given share of a corpus's tokens."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from fineweb_lab.corpus import sampling
 from fineweb_lab.corpus.corpus import Corpus
-from fineweb_lab.corpus.pool import Pool
-from fineweb_lab.corpus.selection import Selection
-from fineweb_lab.corpus.signals.catalogue import Signal, find_signal
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
-from fineweb_lab.store import Meta, Task
-
-MOST_SHARDS = 500
-"""Millions of documents, which fix a quantile more finely than a threshold is written."""
-
-
-@dataclass(frozen=True)
-class Distribution(Task):
-    """A signal's value and the token count of each document that a selection keeps."""
-
-    selection: Selection
-    signal: Signal
-    kind = "distributions"
-
-    def compute(self, folder: Path) -> Meta:
-        pool, kept = Pool(self.selection.shard), self.selection.kept
-        pairs = [self.signal.values(pool, kept), self.selection.token_counts(pool, kept)]
-        np.save(folder / "pairs.npy", np.array(pairs, np.float64))
-        return {}
 
 
 def thresholds_removing(
@@ -40,12 +17,8 @@ def thresholds_removing(
     rule = corpus.recipe.rules[name]
     if rule.drop_if in ("==", "!="):
         raise LabError(f"{name} compares with {rule.drop_if}, so sweep it with sweep.values=.")
-    signal = find_signal(executor.store, corpus.recipe, rule.signal, corpus.language_model)
-    chosen = corpus.selections[:: len(corpus.selections) // MOST_SHARDS + 1]
-    tasks = [Distribution(executor.store, selection, signal) for selection in chosen]
-    executor.run("Measuring the signal", tasks)
-    parts = [np.zeros((2, 0)), *(np.load(task.entry.folder / "pairs.npy") for task in tasks)]
-    values, tokens = np.concatenate(parts, axis=1)
+    signal = corpus.signals.of_rule(rule)
+    tokens, values = sampling.measure(executor, sampling.sample(corpus), [signal])
     # Turned so that the rule drops from the low end.
     sign, known = (1 if "<" in rule.drop_if else -1), ~np.isnan(values)
     distinct, place = np.unique(sign * values[known], return_inverse=True)
@@ -56,9 +29,12 @@ def thresholds_removing(
         )
     removed = np.cumsum(np.bincount(place, tokens[known]))[:-1] / tokens.sum()
     cuts = [int(np.argmin(np.abs(removed - share))) for share in shares]
-    return [sign * _shortest_between(distinct[cut], distinct[cut + 1]) + 0.0 for cut in cuts]
+    return [sign * shortest_between(distinct[cut], distinct[cut + 1]) + 0.0 for cut in cuts]
 
 
-def _shortest_between(low: float, high: float) -> float:
+def shortest_between(low: float, high: float) -> float:
+    """Return a number with few digits between two others, of which one may be infinite."""
+    if np.isinf(low) or np.isinf(high):
+        return float(np.ceil(low) + 1 if np.isfinite(low) else np.floor(min(high, 1e300)) - 1)
     middle = float(low + high) / 2
     return next((t for digits in range(17) if low < (t := round(middle, digits)) < high), middle)

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from fineweb_lab.errors import LabError
+
 Comparison = Literal["<", "<=", ">", ">=", "==", "!="]
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -25,6 +27,40 @@ class Rule:
     signal: str
     drop_if: Comparison
     threshold: float | None = None
+    function: str | None = None
+    """`file.py:name`. This or any of the next four gives the rule a signal of its own."""
+    filter: str | None = None
+    model: str | None = None
+    table: str | None = None
+    column: str | None = None
+    """Of `table`, or else of the input."""
+    id_column: str = "id"
+    missing: float | None = None
+    label: str | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+    """What a function or a filter reads, so that a change to it is noticed."""
+    rounded: bool = False
+    after_dedup: bool | None = None
+    """By default only for a model, which is costly."""
+    export_as: str | None = None
+
+    def __post_init__(self) -> None:
+        given = [self.function, self.filter, self.model, self.table or self.column]
+        if sum(map(bool, given)) > 1:
+            raise LabError(
+                f"The rule {self.signal} takes only one of function, filter, model and column."
+            )
+        if self.filter and self.after_dedup:
+            raise LabError(f"The filter {self.filter} may edit text, so it cannot be after_dedup.")
+
+    @property
+    def is_own(self) -> bool:
+        return bool(self.function or self.filter or self.model or self.table or self.column)
+
+    @property
+    def is_late(self) -> bool:
+        return bool(self.model) if self.after_dedup is None else self.after_dedup
 
 
 @dataclass(frozen=True)
@@ -59,8 +95,17 @@ class Dedup:
     """Lines per unit, for the method `span`."""
     min_words: NonNegativeInt = 0
     """For `line` and `span`: units with fewer words are never duplicates."""
+    keep: Literal["survivors", "duplicates"] = "survivors"
     then: "Dedup | None" = None
     """Another deduplication, of what this one leaves."""
+
+    def __post_init__(self) -> None:
+        if self.keep == "duplicates" and self.method in ("line", "span"):
+            raise LabError(f"dedup.keep=duplicates needs whole documents, not {self.method}s.")
+
+    @property
+    def reason(self) -> str:
+        return f"{'duplicate' if self.keep == 'survivors' else 'unique'}_{self.method}"
 
     @property
     def steps(self) -> list["Dedup"]:
@@ -79,14 +124,22 @@ class Recipe:
     """In the order of evaluation: the first that fires gives the reason."""
     language: Language = Language()
     blocklists: tuple[str, ...] = ()
+    edits: tuple[str, ...] = ()
+    """Users' functions from text to text, as `file.py:name`."""
     line_edits: LineEdits | None = None
     dedup: Dedup | None = None
+    snapshot: str | None = None
+    """Keep only this one, after deduplication: a name, `oldest` or `newest`."""
     pii: Masking | None = None
 
     @property
     def active_rules(self) -> dict[str, Rule]:
+        """Those that are on, in the order of evaluation."""
+        rules = dict(self.rules)
+        if self.edits and ("empty" not in rules or rules["empty"].threshold is None):
+            rules["empty"] = Rule("line_count", "<=", 0)  # An edit may leave nothing.
         return {
             name: rule
-            for name, rule in self.rules.items()
+            for name, rule in sorted(rules.items(), key=lambda pair: pair[1].is_late)
             if rule.threshold is not None and (self.blocklists or rule.signal != "own_blocklist")
         }

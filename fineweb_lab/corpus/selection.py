@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,21 @@ class Rules(Keyed):
     """A recipe's active rules in order, as signal, comparison and threshold."""
 
     conditions: tuple[tuple[Signal, str, float], ...]
+    first_code: int = 1
+
+    @property
+    def wants_gpu(self) -> bool:
+        return any(signal.measure.wants_gpu for signal, _, _ in self.conditions)
+
+    def apply(self, pool: Pool, reasons: Reasons) -> Reasons:
+        """Give each document that is still there the code of the first rule that fires."""
+        alive = np.flatnonzero(reasons == 0)
+        for place, (signal, drop_if, threshold) in enumerate(self.conditions):
+            fired = fires(signal.values(pool, alive), drop_if, threshold)
+            if fired.any():
+                reasons[alive[fired]], alive = self.first_code + place, alive[~fired]
+            progress.report(0.8 * (place + 1) / len(self.conditions))
+        return reasons
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,10 @@ class Selection(Task):
     kind = "selections"
 
     def decide(self, pool: Pool) -> Reasons:
+        raise NotImplementedError
+
+    @property
+    def previous(self) -> "Selection | None":
         raise NotImplementedError
 
     @property
@@ -68,7 +88,7 @@ class Selection(Task):
     def compute(self, folder: Path) -> Meta:
         pool = Pool(self.shard)
         reasons = self.decide(pool)
-        reasons.tofile(folder / "reasons")
+        (folder / "reasons").write_bytes(reasons.tobytes())
         kept = np.flatnonzero(reasons == 0)
         if self.signature:
             return {"needs": pool.column(self.signature, kept).names}
@@ -83,18 +103,20 @@ class Selection(Task):
 @dataclass(frozen=True)
 class Filtered(Selection):
     rules: Rules
+    before: Selection | None = None
+    """The step whose survivors these rules read, if they are not the first."""
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.rules.wants_gpu
+
+    @property
+    def previous(self) -> Selection | None:
+        return self.before
 
     def decide(self, pool: Pool) -> Reasons:
-        reasons, alive = np.zeros(self.shard.rows, np.uint16), np.arange(self.shard.rows)
-        for code, (signal, drop_if, threshold) in enumerate(self.rules.conditions, start=1):
-            values = signal.values(pool, alive)
-            fires = COMPARISONS[drop_if](values, threshold)
-            if drop_if == "!=":  # The one comparison that NaN, a missing value, would satisfy.
-                fires &= ~np.isnan(values)
-            if fires.any():
-                reasons[alive[fires]], alive = code, alive[~fires]
-            progress.report(0.8 * code / len(self.rules.conditions))
-        return reasons
+        start = self.before.reasons if self.before else np.zeros(self.shard.rows, np.uint16)
+        return self.rules.apply(pool, start)
 
 
 @dataclass(frozen=True)
@@ -102,17 +124,31 @@ class Deduplicated(Selection):
     duplicates: Duplicates
     index: int
     code: int
+    keeps_duplicates: bool
+
+    @property
+    def previous(self) -> Selection:
+        return self.duplicates.selections[self.index]
 
     def decide(self, pool: Pool) -> Reasons:
-        before = self.duplicates.selections[self.index]
+        before = self.previous
         reasons = before.reasons
         if len(self.view) > len(before.view):
             edit = self.view[-1]
             assert isinstance(edit, DropLines)
-            reasons[[row for row in edit.repeated if not pool.text(self.view, row)]] = self.code
+            rows = np.fromiter(edit.repeated, np.int64)
+            reasons[rows[[not text for text in pool.texts(self.view, rows)]]] = self.code
+        elif self.keeps_duplicates:
+            reasons[np.setdiff1d(before.kept, self.duplicates.losses(self.index)[:, 0])] = self.code
         else:
             reasons[self.duplicates.losses(self.index)[:, 0]] = self.code
         return reasons
+
+
+def fires(values: NDArray[Any], drop_if: str, threshold: float) -> NDArray[np.bool_]:
+    """Return where a rule fires, which is never on NaN, a missing value."""
+    fired: NDArray[np.bool_] = COMPARISONS[drop_if](values, threshold)
+    return fired & ~np.isnan(values) if drop_if == "!=" else fired
 
 
 def _count(pool: Pool, measure: TokenCount, rows: Rows) -> NDArray[np.int64]:

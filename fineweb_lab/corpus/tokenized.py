@@ -12,7 +12,7 @@ from fineweb_lab.corpus.selection import Selection
 from fineweb_lab.corpus.tokens import TokenIds
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Meta, Task
-from fineweb_lab.token_index import DOCUMENT, TokenIndex, content_sum
+from fineweb_lab.token_index import DOCUMENT, Part, TokenIndex, content_sum
 from fineweb_lab.tokenizer import Tokenizer
 
 
@@ -68,7 +68,7 @@ def token_index(tasks: Sequence[IndexTokens], tokenizer: Tokenizer) -> TokenInde
         tokens=sum(entry.meta["tokens"] for entry in entries),
         tokenizer=tokenizer,
         parts=tuple(
-            (f"{e.name}/documents.npy", tuple(f"{name}/{FRAGMENT}" for name in e.meta["needs"]))
+            Part(f"{e.name}/documents.npy", tuple(f"{name}/{FRAGMENT}" for name in e.meta["needs"]))
             for e in entries
         ),
     )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.evaluation.suite import HELDOUT, Item, Metric
-from fineweb_lab.execution.processes import worker_rank
+from fineweb_lab.execution import gpus
 from fineweb_lab.store import Meta, Task
 
 Floats = NDArray[np.float64]
@@ -33,6 +33,10 @@ class Scores(Task):
     @property
     def label(self) -> str:
         return str(self.folder)
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.device == "cuda"
 
     @cached_property
     def per_item(self) -> dict[str, Floats]:
@@ -91,9 +95,8 @@ class Scores(Task):
         from fineweb_lab.evaluation.backend import SharedContextModel
 
         torch.set_num_threads(self.threads)
-        device = torch.device(f"cuda:{worker_rank()}" if self.device == "cuda" else "cpu")
         items = self.items.all
-        model = SharedContextModel(self.folder, device)
+        model = SharedContextModel(self.folder, gpus.own_device(self.device))
         details = evaluate(items, model, folder)
         logprobs = [detail.model_response.logprobs for detail in details]
         if not all(math.isfinite(value) for choices in logprobs for value in choices):

@@ -1,9 +1,9 @@
 """The executor: runs whichever of a stage's tasks the store lacks."""
 
 import importlib
+import math
 import shutil
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent import futures
@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from fineweb_lab.errors import LabError
-from fineweb_lab.execution import processes, progress
+from fineweb_lab.execution import gpus, processes, progress
+from fineweb_lab.execution.choice import Machine
+from fineweb_lab.execution.stage import Stage
 from fineweb_lab.store import NotStoredError, Store, Task
 
 
@@ -31,63 +33,85 @@ class Executor:
     def __exit__(self, *_: object) -> None:
         self._release(is_idle=True)
 
+    @property
+    def machine(self) -> Machine:
+        import psutil
+
+        return Machine(gpus.memories(), self.workers, psutil.virtual_memory().total)
+
+    def share_cores(self, tasks: int, most: int) -> tuple[int, int]:
+        """For tasks that can each use `most` cores, return how many run at once, on how many."""
+        at_once = min(max(tasks, 1), math.ceil(self.workers / most))
+        return at_once, self.workers // at_once
+
     def warm_up(self, module: str) -> None:
         """Have the workers import a module now, while this process is busy with other things."""
         self._pool = self._pool or processes.borrow_pool(self.workers)
         for _ in range(self.workers):
             self._pool.submit(_import, "fineweb_lab.execution.steps", module)
 
-    def restart_workers(self) -> None:
-        """End the workers, and with them their hold on any GPU. The next stage starts new ones."""
-        self._release(is_idle=False)
+    def run(self, name: str, tasks: Iterable[Task], at_once: int | None = None) -> set[str]:
+        return self.run_all([Stage(name, list(tasks), at_once)])
 
-    def run(self, stage: str, tasks: Iterable[Task], at_once: int | None = None) -> set[str]:
-        """Leave every task's entry in the store, computing at most `at_once` at a time.
+    def run_all(self, stages: Sequence[Stage]) -> set[str]:
+        """Leave every task's entry in the store. Each stage follows the one before.
 
         Return the names of those that were computed here, and not by another process meanwhile.
         """
-        missing = [task for task in {t.name: t for t in tasks}.values() if not task.find()]
-        if not missing:
-            return set()
+        computed: set[str] = set()
+        for stage in map(Stage.unfinished, stages):
+            if stage.tasks:
+                computed |= self._run(stage)
+        return computed
+
+    def _run(self, stage: Stage) -> set[str]:
         if self.store.read_only:
-            raise NotStoredError(missing[0].name)
-        started = time.monotonic()
-        logs = self.store.root / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+            raise NotStoredError(stage.tasks[0].name)
+        logs = self.store.root / "logs" / stage.new_name()
         logs.mkdir(parents=True)
         try:
-            computed = self._dispatch(
-                stage, missing, min(len(missing), at_once or self.workers), logs
-            )
+            computed = self._await(stage, self._start(stage, logs), logs)
         except BaseException:
             self._release(is_idle=False)
             raise
-        _keep_only_logs(logs, stage)
-        self.seconds[stage] += time.monotonic() - started
+        if stage.wants_gpu:  # Only ending the workers ends their hold on the GPUs.
+            self._release(is_idle=False)
+        keep_only_logs(logs, logs.parent)
         return computed
 
-    def _dispatch(self, stage: str, tasks: Sequence[Task], ranks: int, logs: Path) -> set[str]:
-        from fineweb_lab.execution.steps import TaskStep, WarmLocalExecutor
+    def _start(self, stage: Stage, logs: Path) -> list["futures.Future[list[str]]"]:
+        from fineweb_lab.execution.steps import Ranks, TaskStep
 
+        fitting = stage.at_once or (stage.wants_gpu and len(gpus.memories())) or self.workers
+        count = min(len(stage.tasks), fitting, self.workers)
+        ranks = Ranks(TaskStep(stage, logs, shares_gpus=True), count)
         self._pool = self._pool or processes.borrow_pool(self.workers)
-        total, done = sum(task.weight for task in tasks) or 1, 0.0
+        return [self._pool.submit(ranks.run_rank, rank) for rank in range(count)]
+
+    def _await(
+        self, stage: Stage, ranks: list["futures.Future[list[str]]"], logs: Path
+    ) -> set[str]:
+        started, running = time.monotonic(), set(ranks)
         computed: set[str] = set()
-        with progress.display(stage) as show:
-            step = TaskStep(stage, tasks, logs)
-            running = set(WarmLocalExecutor(step, min(ranks, self.workers)).submit(self._pool))
+        with progress.following(stage.name, sum(task.weight for task in stage.tasks)) as refresh:
             while running:
                 finished, running = futures.wait(running, 0.2, futures.FIRST_EXCEPTION)
-                try:
-                    for future in finished:
-                        computed.update(future.result())
-                except futures.BrokenExecutor:
-                    raise LabError(
-                        f"{stage}: a worker was killed, most often for lack of memory. Finished "
-                        "work is kept; run again, with fewer executor.workers= if memory was "
-                        f"short. The log is in {logs}."
-                    ) from None
-                done = max(done, progress.work_done(logs))
-                show(min(done / total, 1))
+                for future in finished:
+                    if error := future.exception():
+                        raise self._explain(error, stage, logs) from None
+                    computed.update(future.result())
+                refresh([logs])
+        self.seconds[stage.name] += time.monotonic() - started
         return computed
+
+    def _explain(self, error: BaseException, stage: Stage, logs: Path) -> BaseException:
+        if not isinstance(error, futures.BrokenExecutor):
+            return error
+        return LabError(
+            f"{stage.name}: a worker was killed, most often for lack of memory. Finished work is "
+            "kept; run again, with fewer executor.workers= if memory was short. "
+            f"The log is in {logs}."
+        )
 
     def _release(self, is_idle: bool) -> None:
         if self._pool:
@@ -95,13 +119,15 @@ class Executor:
             self._pool = None
 
 
+def keep_only_logs(folder: Path, logs: Path) -> None:
+    """Fold a finished stage's folder into one file, to keep the store's file count low."""
+    logs.mkdir(exist_ok=True)
+    with (logs / f"{folder.name}.log").open("wb") as merged:
+        for path in sorted(folder.glob("*.log")):
+            merged.write(path.read_bytes())
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def _import(*modules: str) -> None:
     for module in modules:
         importlib.import_module(module)
-
-
-def _keep_only_logs(folder: Path, stage: str) -> None:
-    """Fold a finished stage's folder into one file, to keep the store's file count low."""
-    merged = folder.with_name(f"{folder.name}-{stage.split()[0].lower()}.log")
-    merged.write_bytes(b"".join(path.read_bytes() for path in sorted(folder.glob("*.log"))))
-    shutil.rmtree(folder, ignore_errors=True)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import ClassVar
 
 LOG_INTERVAL_SECONDS = 20
 
@@ -19,10 +20,12 @@ class Meter:
     finished: float = 0
     current_weight: float = 0
     written_at: float = 0
+    interval: ClassVar[float] = 0.2
 
     def write(self, fraction: float) -> None:
-        if time.monotonic() - self.written_at > 0.2:
-            self.path.write_text(str(self.finished + fraction * self.current_weight))
+        if time.monotonic() - self.written_at > self.interval:
+            with suppress(OSError):
+                self.path.write_text(str(self.finished + fraction * self.current_weight))
             self.written_at = time.monotonic()
 
 
@@ -45,12 +48,19 @@ def report(fraction: float) -> None:
         _meters[-1].write(fraction)
 
 
-def work_done(folder: Path) -> float:
-    done = 0.0
-    for path in folder.glob("*.progress"):
-        with suppress(ValueError):  # Caught between truncation and writing.
-            done += float(path.read_text())
-    return done
+@contextmanager
+def following(title: str, weight: float) -> Iterator[Callable[[list[Path]], None]]:
+    """Give a function that shows the progress which workers have reported into some folders."""
+    done: dict[Path, float] = {}
+
+    def refresh(folders: list[Path]) -> None:
+        for path in (path for folder in folders for path in folder.glob("*.progress")):
+            with suppress(OSError, ValueError):  # Caught between truncation and writing.
+                done[path] = max(done.get(path, 0), float(path.read_text()))
+        show(min(sum(done.values()) / (weight or 1), 1))
+
+    with display(title) as show:
+        yield refresh
 
 
 @contextmanager

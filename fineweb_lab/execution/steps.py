@@ -2,18 +2,21 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from datatrove.executor.local import LocalPipelineExecutor
 from datatrove.pipeline.base import PipelineStep
 
 from fineweb_lab.errors import LabError, first_line
-from fineweb_lab.execution import progress
+from fineweb_lab.execution import progress, stopping
 from fineweb_lab.execution.processes import RANK_VARIABLE
+from fineweb_lab.execution.stage import Stage
 from fineweb_lab.store import BusyError, Task
+
+NEIGHBOURS = 15
+"""The ranks that one helps. Looking at every other's tasks would swamp a shared file system."""
 
 
 class TaskStep(PipelineStep):
@@ -21,20 +24,25 @@ class TaskStep(PipelineStep):
 
     type = "fineweb_lab"
 
-    def __init__(self, name: str, tasks: Sequence[Task], logs: Path) -> None:
-        self.name = name
+    def __init__(
+        self, stage: Stage, logs: Path, shares_gpus: bool = False, helps: bool = True
+    ) -> None:
+        self.name = stage.name
         super().__init__()
-        self.tasks = tasks
-        self.logs = logs
+        self.tasks, self.logs, self.shares_gpus, self.helps = stage.tasks, logs, shares_gpus, helps
         self.computed: list[str] = []
 
     def run(self, data: None, rank: int = 0, world_size: int = 1) -> None:
-        os.environ[RANK_VARIABLE] = str(rank)
-        others = [task for i, task in enumerate(self.tasks) if i % world_size != rank]
+        os.environ[RANK_VARIABLE] = str(rank if self.shares_gpus else 0)
+        helped = range(1, min(world_size, NEIGHBOURS + 1) if self.helps else 0)
+        others = [
+            t for n in helped for t in self.tasks[(rank + n) % world_size :: world_size][::-1]
+        ]
         with progress.metered(self.logs / f"{rank}.progress") as meter:
             busy = [t for t in self.tasks[rank::world_size] if not self._do(t, meter, wait=False)]
-            for task in reversed(others):
-                self._do(task, meter, wait=False)
+            for task in others:
+                if not self._failure(task).exists():
+                    self._do(task, meter, wait=False)
             for task in busy:
                 self._do(task, meter, wait=True)
 
@@ -45,22 +53,29 @@ class TaskStep(PipelineStep):
                 computed = task.ensure(wait)
         except BusyError:
             return False
-        except LabError:
-            raise
         except Exception as error:
-            raise LabError(
-                f"{self.name} failed on {task.label}: {first_line(error)}. Finished work is kept, "
-                f"so running again does only what is missing. The log is in {self.logs}."
-            ) from error
+            message = str(error)
+            if not isinstance(error, LabError):
+                message = (
+                    f"{self.name} failed on {task.label}: {first_line(error)}. Finished work is "
+                    f"kept, so running again does only what is missing. The log is in {self.logs}."
+                )
+            with suppress(OSError):  # The disk may be full.
+                self._failure(task).write_text(message, encoding="utf-8")
+            raise LabError(message) from error
         if computed:
             self.computed.append(task.name)
             meter.finished += task.weight
             meter.write(0)
+        stopping.raise_if_asked()
         return True
 
+    def _failure(self, task: Task) -> Path:
+        return self.logs / f"{task.key}.failed"
 
-class WarmLocalExecutor(LocalPipelineExecutor):
-    """datatrove's local executor, with its ranks on a pool that the caller owns.
+
+class Ranks(LocalPipelineExecutor):
+    """datatrove's local executor, with its ranks on workers that the caller owns.
 
     Upstream's own pool waits forever for a worker that was killed, pays every import again at each
     stage, and with one worker runs in the caller, whose terminal then gets every library's log.
@@ -70,11 +85,7 @@ class WarmLocalExecutor(LocalPipelineExecutor):
         super().__init__([step], tasks=ranks, logging_dir=str(step.logs), skip_completed=False)
         self.step = step
 
-    def submit(self, pool: Any) -> list[Any]:
-        """Start every rank and return their futures."""
-        return [pool.submit(self._run_logged, rank) for rank in range(self.world_size)]
-
-    def _run_logged(self, rank: int) -> list[str]:
+    def run_rank(self, rank: int) -> list[str]:
         with _output_to(self.step.logs / f"{rank}.log"):
             self._run_for_rank(rank)
         return self.step.computed
@@ -89,5 +100,6 @@ def _output_to(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()

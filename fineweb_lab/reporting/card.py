@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from fineweb_lab.reporting import wording
-from fineweb_lab.reporting.results import BuildResult
-from fineweb_lab.reporting.templating import render
+from fineweb_lab.reporting.pages import render
+from fineweb_lab.reporting.results.commands import BuildResult
 from fineweb_lab.store import write_atomically
 
 
@@ -30,7 +30,7 @@ def write_card(out: Path, result: BuildResult, recipe_text: str, recipe: dict[st
         result=result,
         source=result.source,
         notes=list(wording.source_notes(result.source)),
-        funnel=wording.funnel_rows(asdict(result)),
+        funnel=wording.funnel(asdict(result)),
         languages=languages,
         recipe=recipe,
         recipe_text=recipe_text,

@@ -1,24 +1,15 @@
-"""The report's figures, as SVG."""
+"""The figures of an experiment's report."""
 
-import io
-from collections.abc import Callable
 from typing import Any
 
-import matplotlib as mpl
-from matplotlib.figure import Figure
+import numpy as np
+from matplotlib import ticker
 
 from fineweb_lab.reporting import wording
-from fineweb_lab.reporting.results import ExperimentResult
+from fineweb_lab.reporting.drawing import BLUE, COLOURS, GREEN, INK, short, svg
+from fineweb_lab.reporting.results.experiment import PLACEBO, ExperimentResult
 
-COLOURS = {"better": "#12733a", "worse": "#b3261e", "equivalent": "#1f5fa8", "inconclusive": "#666"}
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "fineweb_lab",
-    "text.parse_math": False,
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
+CURVE_POINTS = 100
 
 
 def differences(result: ExperimentResult) -> str:
@@ -27,7 +18,7 @@ def differences(result: ExperimentResult) -> str:
 
     def draw(axes: Any) -> None:
         axes.axvspan(-result.margin, result.margin, color="#eef2f7", linewidth=0)
-        axes.axvline(0, color="#222", linewidth=0.8)
+        axes.axvline(0, color=INK, linewidth=0.8)
         for row, variant in enumerate(variants):
             colour = COLOURS[variant.verdict or "inconclusive"]
             if variant.interval:
@@ -36,12 +27,34 @@ def differences(result: ExperimentResult) -> str:
                 pairs = zip(variant.scores, baseline.scores, strict=True)
                 seeds = [(ours or 0) - (theirs or 0) for ours, theirs in pairs]
                 axes.plot(seeds, [row + 0.22] * len(seeds), "|", color=colour, alpha=0.6)
-                axes.plot(variant.delta, row, "o", color=colour)
-        axes.set_yticks(range(len(variants)), [variant.name for variant in variants])
+                face = "white" if variant.name == PLACEBO else colour
+                axes.plot(variant.delta, row, "o", color=colour, markerfacecolor=face)
+        axes.set_yticks(range(len(variants)), [short(variant.name) for variant in variants])
         axes.set_ylim(len(variants) - 0.4, -0.6)
         axes.set_xlabel(f"Difference in {wording.measure(result)}")
 
-    return _svg(draw, 0.9 + 0.42 * len(variants))
+    return svg(draw, 0.9 + 0.42 * len(variants))
+
+
+def cost(result: ExperimentResult) -> str:
+    """What each variant gains, against the tokens that it removes."""
+    shown = [v for v in result.variants[1:] if v.same_source and v.delta is not None]
+
+    def draw(axes: Any) -> None:
+        axes.axhline(0, color=INK, linewidth=0.8)
+        marks = [axes.plot(0, 0, "s", color=INK, clip_on=False)[0]]
+        for place, variant in enumerate(shown):
+            removed, is_placebo = 1 - variant.tokens_kept_fraction, variant.name == PLACEBO
+            colour = "#999999" if is_placebo else f"C{place % 10}"
+            if variant.interval:
+                axes.plot([removed] * 2, variant.interval, color=colour, linewidth=1.2)
+            face = "white" if is_placebo else colour
+            marks += axes.plot(removed, variant.delta, "o", color=colour, markerfacecolor=face)
+        _legend(axes, marks, [result.baseline, *(variant.name for variant in shown)])
+        axes.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axes.set(xlabel="Tokens removed", ylabel=_difference_label(result))
+
+    return svg(draw, max(3.2, 0.25 * len(shown) + 0.6))
 
 
 def sweep_curve(result: ExperimentResult) -> str:
@@ -52,34 +65,54 @@ def sweep_curve(result: ExperimentResult) -> str:
         points = [point for point in sweep.curve if point.delta is not None]
         banded = [(point.threshold, *point.band) for point in points if point.band]
         if banded:
-            axes.fill_between(*zip(*banded, strict=True), color="#1f5fa8", alpha=0.15, linewidth=0)
-        axes.plot([p.threshold for p in points], [p.delta for p in points], "o-", color="#1f5fa8")
+            axes.fill_between(*zip(*banded, strict=True), color=BLUE, alpha=0.15, linewidth=0)
+        axes.plot([p.threshold for p in points], [p.delta for p in points], "o-", color=BLUE)
         for point in points:
             label, place = f"{point.tokens_removed_fraction:.0%}", (point.threshold, point.delta)
             axes.annotate(label, place, (0, 8), textcoords="offset points", ha="center", size=8)
-        axes.axhline(0, color="#222", linewidth=0.8)
+        axes.axhline(0, color=INK, linewidth=0.8)
         if sweep.recommended is not None:
-            axes.axvline(sweep.recommended, color=COLOURS["better"], linestyle=":")
-        axes.set(xlabel=f"Threshold of {sweep.rule}", ylabel=f"Difference in {result.metric}")
+            axes.axvline(sweep.recommended, color=GREEN, linestyle=":")
+        axes.set(xlabel=f"Threshold of {short(sweep.rule)}", ylabel=_difference_label(result))
 
-    return _svg(draw, 3.2)
+    return svg(draw, 3.2)
 
 
-def training_curves(result: ExperimentResult) -> str:
+def score_curves(result: ExperimentResult) -> str:
+    curves = {v.name: np.array(v.curve, float).T for v in result.variants if v.curve}
+    return _curves(result, curves, wording.SHORT_METRICS[result.metric].capitalize(), ".")
+
+
+def loss_curves(result: ExperimentResult, losses: dict[str, Any]) -> str:
+    curves = {}
+    for name, loss in losses.items():
+        spans = np.array_split(np.arange(len(loss)), min(CURVE_POINTS, len(loss)))
+        step_tokens = result.tokens_per_run / len(loss)
+        curves[name] = np.array([((s[-1] + 1) * step_tokens, loss[s].mean()) for s in spans]).T
+    return _curves(result, curves, "Training loss", "")
+
+
+def _curves(result: ExperimentResult, curves: dict[str, Any], label: str, marker: str) -> str:
+    colours = {v.name: f"C{place % 10}" for place, v in enumerate(result.variants[1:])}
+    colours |= {result.baseline: INK, PLACEBO: "#999999"}
+
     def draw(axes: Any) -> None:
-        shown = [variant for variant in result.variants if variant.curve]
-        lines = [axes.plot(*zip(*v.curve, strict=True), marker=".")[0] for v in shown]
-        axes.legend(lines, [variant.name for variant in shown], frameon=False)
-        axes.set(xlabel="Tokens trained", ylabel=result.metric)
+        lines = [
+            axes.plot(*curve, marker=marker, linewidth=1.2, color=colours[name])[0]
+            for name, curve in curves.items()
+        ]
+        _legend(axes, lines, list(curves))
+        axes.xaxis.set_major_formatter(lambda tokens, _: wording.compact(tokens))
+        axes.set(xlabel="Tokens trained", ylabel=label)
 
-    return _svg(draw, 3.2)
+    return svg(draw, max(3.2, 0.25 * len(curves) + 0.4))
 
 
-def _svg(draw: Callable[[Any], None], height: float) -> str:
-    with mpl.rc_context(_STYLE):
-        figure, text = Figure((7.6, height), layout="constrained"), io.StringIO()
-        draw(figure.subplots())
-        figure.savefig(
-            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
-        )
-    return "<svg" + text.getvalue().partition("<svg")[2]
+def _legend(axes: Any, marks: list[Any], names: list[str]) -> None:
+    # The space keeps matplotlib from hiding a name that starts with an underscore.
+    labels = [f" {short(name, 28)}" for name in names]
+    axes.legend(marks, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _difference_label(result: ExperimentResult) -> str:
+    return f"Difference in {wording.SHORT_METRICS[result.metric]}"

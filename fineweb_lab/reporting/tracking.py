@@ -1,12 +1,11 @@
 """Weights & Biases: a run per model, and one for the comparison.
 
-Everything is logged offline, after the results are out. If there is a key, a process of its own
-then uploads it, so that an outage can neither delay nor lose anything.
+Everything is logged offline, after the results are out, so that an outage can neither delay nor
+lose anything.
 """
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,12 +15,15 @@ from typing import Any
 
 from fineweb_lab.errors import first_line
 from fineweb_lab.keys import digest
-from fineweb_lab.reporting.results import ExperimentResult
-from fineweb_lab.store import BusyError, Store
+from fineweb_lab.reporting import wording
+from fineweb_lab.reporting.report import Report
+from fineweb_lab.reporting.uploading import Wandb
+from fineweb_lab.store import Store
 
-UPLOAD_SECONDS = 600
 MOST_POINTS = 2000
-TABLE_COLUMNS = ("variant", "tokens_kept_fraction", "score", "delta", "low", "high", "verdict")
+LONGEST_NAME = 64
+"""W&B's limit for a job type."""
+BOARD_COLUMNS = ["rank", "name", "experiment", "score", "seeds"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class TrackedRun:
     """A model's numbers, which are read only if they have not been logged yet."""
 
     key: str
-    name: str
+    variant: str
     config: dict[str, Any]
     step_tokens: int
     curve: Callable[[], dict[str, list[float]]]
@@ -39,57 +41,36 @@ class TrackedRun:
 @dataclass
 class Tracker:
     store: Store
-    project: str
-    entity: str | None
+    choice: Wandb
     logged: int = field(default=0, init=False)
 
     @property
     def folder(self) -> Path:
         return self.store.root / "wandb"
 
-    def log(self, result: ExperimentResult, runs: Sequence[TrackedRun]) -> None:
-        rows = [
-            [
-                v.name,
-                v.tokens_kept_fraction,
-                v.score,
-                v.delta,
-                *(v.interval or [None] * 2),
-                v.verdict,
-            ]
-            for v in result.variants
-        ]
+    def log(
+        self, report: Report, runs: Sequence[TrackedRun], board: Callable[[], list[list[object]]]
+    ) -> None:
+        result = report.result
+        config = {"scale": result.scale, "metric": result.metric, "seeds": result.seeds}
+        key = digest(result.name, report.tables["verdicts"].exact, config)
         try:
             for run in runs:
-                self._once(run.key, result.name, run.name, "train", run.config, _model(run))
-            config = {"scale": result.scale, "metric": result.metric, "seeds": result.seeds}
-            key = digest(result.name, rows, config)
-            self._once(key, result.name, result.name, "comparison", config, _comparison(rows))
+                name = f"{run.variant}-seed{run.config['seed']}"
+                self._once(run.key, result.name, name, run.variant, run.config, _model(run))
+            self._once(
+                key, result.name, result.name, "comparison", config, _comparison(report, board)
+            )
         except Exception as error:  # The results are already written, and matter more.
             print(f"W&B was not logged: {first_line(error)}.", file=sys.stderr)
         finally:
             if self.logged:
                 sys.modules["wandb"].teardown()
 
-    def upload_in_background(self) -> None:
-        """Start sending whatever has not been sent, if the user is logged in."""
-        is_offline = os.environ.get("WANDB_MODE") in ("offline", "disabled", "dryrun")
-        if is_offline or not unsent(self.folder) or not _has_key():
-            return
-        with (self.folder / "upload.log").open("ab") as log:
-            subprocess.Popen(
-                [sys.executable, "-m", __name__, str(self.store.root)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        print(f"Sending to W&B in the background; its log is {log.name}.", file=sys.stderr)
-
     def _once(
         self, key: str, group: str, name: str, kind: str, config: Any, fill: Callable[[Any], None]
     ) -> None:
-        run_id = digest(key, self.project, self.entity)[:16]
+        run_id = digest(key, self.choice.project, self.choice.entity)[:16]
         marker = f"tracked/{run_id}"
 
         def write(_: Path) -> dict[str, Any]:
@@ -108,7 +89,7 @@ class Tracker:
     def _run(self, run_id: str, group: str, name: str, kind: str, config: Any) -> Iterator[Any]:
         # Even offline, the client reports errors and stages tables in the home directory.
         os.environ["WANDB_ERROR_REPORTING"] = "false"
-        os.environ.setdefault("WANDB_DATA_DIR", str(self.folder / "staging"))
+        os.environ["WANDB_DATA_DIR"] = str(self.folder / "staging")
         import wandb
 
         self.logged += 1
@@ -124,24 +105,20 @@ class Tracker:
             disable_git=True,
             save_code=False,
             symlink=False,
+            host="fineweb_lab",
         )
         with wandb.init(
-            entity=self.entity,
-            project=self.project,
+            entity=self.choice.entity,
+            project=self.choice.project,
             dir=self.store.root,
             id=run_id,
             name=name,
-            group=group,
-            job_type=kind,
+            group=group[:LONGEST_NAME],
+            job_type=kind[:LONGEST_NAME],
             config=config,
             settings=settings,
         ) as run:
             yield run
-
-
-def unsent(folder: Path) -> list[Path]:
-    runs = sorted(folder.glob("offline-run-*"))
-    return [run for run in runs if not any(run.glob("*.synced"))]
 
 
 def _model(tracked: TrackedRun) -> Callable[[Any], None]:
@@ -160,43 +137,30 @@ def _model(tracked: TrackedRun) -> Callable[[Any], None]:
     return fill
 
 
-def _comparison(rows: list[list[Any]]) -> Callable[[Any], None]:
+def _comparison(report: Report, board: Callable[[], list[list[object]]]) -> Callable[[Any], None]:
     def fill(run: Any) -> None:
         import wandb
 
-        run.log({"verdicts": wandb.Table(columns=list(TABLE_COLUMNS), data=rows)})
+        def table(rows: Any) -> Any:
+            return wandb.Table(columns=list(rows[0]), data=[list(row) for row in rows[1:]])
+
+        verdicts = report.tables["verdicts"].exact
+        kept = "tokens_kept_fraction"
+        logged = {
+            "verdicts": table(verdicts),
+            "leaderboard": table([BOARD_COLUMNS, *board()]),
+            "differences": wandb.plot.bar(table(verdicts), "variant", "delta", "Difference"),
+            "cost": wandb.plot.scatter(table(verdicts), kept, "score", "Score by tokens kept"),
+        }
+        if sweep := report.tables.get("sweep"):
+            logged["sweep"] = wandb.plot.line(
+                table(sweep.exact), "threshold", "delta", title="Sweep"
+            )
+        run.log(logged)
+        run.summary["answer"] = wording.answer(report.result)
+        artifact = wandb.Artifact(f"report-{run.id}", "report")
+        with artifact.new_file("report.html", encoding="utf-8") as file:
+            file.write(report.html(with_documents=False))
+        run.log_artifact(artifact)
 
     return fill
-
-
-def _has_key() -> bool:
-    import netrc
-    from urllib.parse import urlsplit
-
-    if os.environ.get("WANDB_API_KEY"):
-        return True
-    host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    try:
-        return host in netrc.netrc(os.environ.get("NETRC")).hosts
-    except (OSError, netrc.NetrcParseError):
-        return False
-
-
-def _upload(store: Store) -> None:
-    try:
-        with store.lease("wandb-upload", wait=False):
-            runs = [
-                str(path)
-                for path in unsent(store.root / "wandb")
-                if store.get(f"tracked/{path.name.rpartition('-')[2]}")  # Not still being written.
-            ]
-            environment = os.environ | {"WANDB_ERROR_REPORTING": "false"}
-            command = [sys.executable, "-m", "wandb", "sync", *runs]
-            if runs:
-                subprocess.run(command, env=environment, timeout=UPLOAD_SECONDS, check=False)
-    except (BusyError, subprocess.TimeoutExpired) as error:
-        print(f"Not sent now ({type(error).__name__}). The next experiment will try again.")
-
-
-if __name__ == "__main__":
-    _upload(Store(Path(sys.argv[1])))

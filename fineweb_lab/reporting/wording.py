@@ -1,22 +1,59 @@
-"""Results in words and table rows, the same for the terminal, the report and the card."""
+"""Results in words, the same for the terminal, the report and the card."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from fineweb_lab.reporting.results import ExperimentResult, Interval, VariantResult
+from fineweb_lab.reporting.results.commands import Board
+from fineweb_lab.reporting.results.experiment import (
+    PLACEBO,
+    ExperimentResult,
+    Interval,
+    VariantResult,
+)
+from fineweb_lab.reporting.tables import Row, Table
 
 METRICS = {
     "bits_per_byte": "bits per byte of the right answers",
     "heldout_bits_per_byte": "bits per byte of held-out text",
     "acc_norm": "aggregate accuracy",
 }
-VERDICT_COLUMNS = ("variant", "removes", "score", "delta", "95% interval", "verdict")
-FUNNEL_COLUMNS = ("step", "documents", "share", "tokens", "share")
-Row = tuple[str, ...]
+SHORT_METRICS = {
+    "bits_per_byte": "bits per byte",
+    "heldout_bits_per_byte": "bits per byte",
+    "acc_norm": "accuracy",
+}
 
 
 def number(value: float | None, sign: str = "") -> str:
     return "" if value is None else f"{value:{sign}.4f}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:z.1%}"
+
+
+def compact(count: float) -> str:
+    """Write 1,234,567 as 1.23M."""
+    for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if count >= 0.9995 * size:
+            return f"{count / size:.3g}{unit}"
+    return f"{count:.3g}"
+
+
+def size(count: float) -> str:
+    for factor, unit in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
+        if count >= factor:
+            return f"{count / factor:,.1f} {unit}"
+    return f"{count / 1e3:.1f} kB"
+
+
+def board_note(board: Board) -> str:
+    direction = "higher" if board.higher_is_better else "lower"
+    note = f"The score is {METRICS[board.metric]} ({direction} is better)."
+    if board.published:
+        return f"{note} These are not our runs, and have no intervals."
+    apart = f" Its runs differ from the first board's in: {', '.join(board.differs_in)}."
+    return note + apart * bool(board.differs_in)
 
 
 def interval(bounds: Interval | None) -> str:
@@ -36,47 +73,7 @@ def setting(result: ExperimentResult) -> str:
     )
 
 
-def verdict_rows(result: ExperimentResult) -> list[Row]:
-    return [
-        (
-            variant.name,
-            f"{1 - variant.tokens_kept_fraction:.1%}" if variant.verdict else "",
-            "diverged" if variant.diverged else number(variant.score),
-            number(variant.delta, "+"),
-            interval(variant.interval),
-            variant.verdict or "",
-        )
-        for variant in result.variants
-    ]
-
-
-def sweep_rows(result: ExperimentResult) -> list[Row]:
-    return [
-        (
-            f"{point.threshold:g}",
-            f"{point.tokens_removed_fraction:.1%}",
-            str(point.seeds),
-            number(point.delta, "+"),
-            interval(point.band),
-        )
-        for point in (result.sweep.curve if result.sweep else [])
-    ]
-
-
-def scale_table(result: ExperimentResult) -> tuple[Row, list[Row]]:
-    """Return verdicts side by side. Their scores are never compared."""
-    scales = result.across_scales
-    names = dict.fromkeys(name for scale in scales for name in scale.verdicts)
-    titles = [
-        f"{s.scale} (other {', '.join(s.differs_in)})" if s.differs_in else f"{s.scale} (this run)"
-        for s in scales
-    ]
-    rows = [(name, *(scale.verdicts.get(name, "") for scale in scales)) for name in names]
-    flagged = [(*row, "REVERSAL" if {"better", "worse"} <= set(row[1:]) else "") for row in rows]
-    return ("variant", *titles, ""), flagged
-
-
-def funnel_rows(funnel: dict[str, Any]) -> list[Row]:
+def funnel(funnel: dict[str, Any]) -> Table:
     def row(name: str, documents: int | None, tokens: int | None) -> Row:
         cells = [name]
         for count, whole in ((documents, funnel["documents_in"]), (tokens, funnel["tokens_in"])):
@@ -84,29 +81,37 @@ def funnel_rows(funnel: dict[str, Any]) -> list[Row]:
         return tuple(cells)
 
     dropped, tokens = funnel["dropped"], funnel["tokens_dropped"]
-    return [
-        row("in", funnel["documents_in"], funnel["tokens_in"]),
-        *(row(f"- {n}", dropped.get(n), tokens.get(n)) for n in dict.fromkeys([*dropped, *tokens])),
-        row("out", funnel["documents_out"], funnel["tokens_out"]),
+    steps = [
+        ("in", funnel["documents_in"], funnel["tokens_in"]),
+        *((n, dropped.get(n), tokens.get(n)) for n in dict.fromkeys([*dropped, *tokens])),
+        ("out", funnel["documents_out"], funnel["tokens_out"]),
     ]
+    rows = [row(*steps[0]), *(row(f"- {n}", *rest) for n, *rest in steps[1:-1]), row(*steps[-1])]
+    columns = ("step", "documents", "share", "tokens", "share")
+    return Table(columns, rows, exact=[("step", "documents", "tokens"), *steps])
 
 
 def answer(result: ExperimentResult) -> str:
     """Return the finding in a sentence or two."""
     if result.sweep and result.sweep.recipe_line:
-        return f"Recommended threshold: {result.sweep.recommended!r}."
-    tested = [variant for variant in result.variants[1:] if variant.name != "placebo"]
+        return f"The best threshold of {result.sweep.rule} is {result.sweep.recommended!r}."
+    base = "the baseline" if result.baseline == "baseline" else result.baseline
+    tested = [variant for variant in result.variants[1:] if variant.name != PLACEBO]
     if result.sweep:
         is_open = any(variant.verdict == "inconclusive" for variant in tested)
         return "No threshold helps" + (", as far as these seeds can tell." if is_open else ".")
     phrases = {
-        "better": "Better than the baseline",
-        "worse": "Worse than the baseline",
-        "equivalent": f"Equivalent to the baseline within {result.margin:g}",
-        "inconclusive": "Inconclusive",
+        "better": f"better than {base}",
+        "worse": f"worse than {base}",
+        "equivalent": f"equivalent to {base} within {result.margin:g}",
+        "inconclusive": "inconclusive",
     }
-    groups = {phrase: _names(tested, verdict=verdict) for verdict, phrase in phrases.items()}
-    return " ".join(f"{phrase}: {names}." for phrase, names in groups.items() if names)
+    clauses = []
+    for verdict, phrase in phrases.items():
+        if names := [variant.name for variant in tested if variant.verdict == verdict]:
+            listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+            clauses.append(f"{listed} {'are' if names[1:] else 'is'} {phrase}")
+    return f"{'; '.join(clauses)}."
 
 
 def notes(result: ExperimentResult) -> Iterator[str]:
@@ -118,7 +123,7 @@ def notes(result: ExperimentResult) -> Iterator[str]:
             yield f"{variant.name} keeps the same text as {variant.same_as}, and shares its runs."
         if variant.epochs > 1:
             yield f"{variant.name} went through its text {variant.epochs:.2f} times."
-        if variant.name == "placebo" and variant.verdict in ("better", "worse"):
+        if variant.name == PLACEBO and variant.verdict in ("better", "worse"):
             yield "The placebo drops documents at random, yet got a verdict. Distrust the others."
     if len(result.seeds) == 1:
         yield "One seed gives no interval. Use at least seeds=2."

@@ -1,14 +1,13 @@
 """Where runs train: the devices at hand, and how a batch is laid over them."""
 
-import os
-import shutil
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
 from fineweb_lab.errors import LabError
+from fineweb_lab.execution import gpus
+from fineweb_lab.execution.choice import Machine
 from fineweb_lab.training.scale import Scale
 
 ONE_CORE_FLOPS = 1e14
@@ -70,19 +69,8 @@ class Layout:
 ONE_PROCESS = Layout(1, 1, (), 1, 1, False, 20, 1)
 
 
-@cache
-def gpu_memories() -> tuple[int, ...]:
-    """Return each visible GPU's bytes. Without a driver, torch is not even imported."""
-    if not shutil.which("nvidia-smi") and not os.path.exists("/dev/nvidiactl"):
-        return ()
-    import torch
-
-    count = torch.cuda.device_count()
-    return tuple(torch.cuda.get_device_properties(i).total_memory for i in range(count))
-
-
 def numerics(devices: Devices) -> Numerics:
-    kind = devices.kind or ("cuda" if gpu_memories() else "cpu")
+    kind = gpus.device_kind(devices.kind)
     precision = devices.precision or ("bf16" if kind == "cuda" else "fp32")
     return Numerics(kind, precision, devices.fp32_accumulation and precision == "bf16")
 
@@ -105,29 +93,28 @@ def sequence_bytes(scale: Scale, chosen: Numerics) -> int:
     return scale.sequence * model.layers * (10 * model.width + 3 * model.feed_forward) * size
 
 
-def layout(scale: Scale, devices: Devices, workers: int) -> Layout:
+def layout(scale: Scale, devices: Devices, machine: Machine) -> Layout:
     """Choose how to run, or refuse what cannot work."""
-    import psutil
-
     chosen, work = numerics(devices), scale.tokens * scale.flops_per_token
+    workers, launcher = machine.cores, devices.launcher or machine.launcher
     if chosen.kind == "cuda":
-        gpus = gpu_memories()
-        per_node = devices.per_node or (len(gpus) if work > ONE_GPU_FLOPS else 1)
-        if not gpus or per_node > len(gpus):
+        seen = machine.gpu_memories
+        per_node = devices.per_node or (len(seen) if work > ONE_GPU_FLOPS else 1)
+        if not seen or per_node > len(seen):
             raise LabError(
-                f"A run needs {max(per_node, 1)} GPU(s) here, and {len(gpus)} can be seen. "
+                f"A run needs {max(per_node, 1)} GPU(s) on a node, and {len(seen)} can be seen. "
                 "Check CUDA_VISIBLE_DEVICES, devices.kind= and devices.per_node=."
             )
-        side_by_side, threads, memory = len(gpus) // per_node, 1, min(gpus)
+        side_by_side, threads, memory = len(seen) // per_node, 1, min(seen)
     else:
         _refuse_if_slow(scale, devices, workers)
         per_node = devices.per_node or 1
         threads = 1 if work < ONE_CORE_FLOPS else max(workers // per_node, 1)
-        total = psutil.virtual_memory().total // per_node
+        total = machine.memory // per_node
         least = (state_bytes(scale, chosen) + sequence_bytes(scale, chosen)) / USABLE_MEMORY
         side_by_side = max(min(workers // (per_node * threads), int(total // least)), 1)
         memory = total // side_by_side
-    if devices.nodes > 1 and not devices.launcher:
+    if devices.nodes > 1 and not launcher:
         raise LabError(
             "devices.nodes needs devices.launcher=, a command that starts one process on each "
             "node, such as [srun,--ntasks-per-node=1]."
@@ -135,7 +122,7 @@ def layout(scale: Scale, devices: Devices, workers: int) -> Layout:
     return Layout(
         per_node,
         devices.nodes,
-        devices.launcher,
+        launcher if devices.nodes > 1 else devices.launcher,
         _micro_batch(scale, devices, chosen, per_node * devices.nodes, memory),
         threads,
         chosen.kind == "cuda" if devices.compile is None else devices.compile,

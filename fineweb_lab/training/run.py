@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fineweb_lab.execution import progress
+from fineweb_lab.execution import progress, stopping
 from fineweb_lab.execution.processes import worker_rank
 from fineweb_lab.store import Meta, Task
 from fineweb_lab.tokenizer import Tokenizer
@@ -34,6 +34,10 @@ class Run(Task):
     @property
     def label(self) -> str:
         return self.title
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.numerics.kind == "cuda"
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -60,13 +64,17 @@ class Run(Task):
         return dict(json.loads((self.entry.folder / "curve.json").read_text()))
 
     def model_folder(self, step: int | None = None) -> Path:
-        return self.entry.folder / "models" / str(step or self.scale.steps)
+        return self.store.root / self.name / "models" / str(step or self.scale.steps)
 
     def compute(self, folder: Path) -> Meta:
         self.work_folder.mkdir(parents=True, exist_ok=True)
         if not (self.work_folder / "result.json").exists():
             self.order.ensure()
-            self._train(worker_rank() * self.layout.per_node)
+            try:
+                self._train(worker_rank() * self.layout.per_node)
+            finally:
+                if not (self.work_folder / "result.json").exists():
+                    stopping.raise_if_asked()
         result = json.loads((self.work_folder / "result.json").read_text())
         (folder / "curve.json").write_text(json.dumps(result["curve"]))
         if not result["diverged"]:
@@ -85,6 +93,13 @@ class Run(Task):
         if computed:
             shutil.rmtree(self.work_folder, ignore_errors=True)
         return computed
+
+    def discard(self) -> None:
+        """Forget the run, so that it is trained again."""
+        with self.store.lease(self.name):
+            if not self.model_folder().exists():
+                shutil.rmtree(self.store.root / self.name, ignore_errors=True)
+        self.__dict__.pop("entry", None)
 
     def _train(self, first_gpu: int) -> None:
         if self.layout.processes == 1:
@@ -105,7 +120,8 @@ class Run(Task):
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(1)
                 with suppress(FileNotFoundError):
-                    progress.report(int((self.work_folder / "step").read_text()) / self.scale.steps)
+                    _, step, steps = json.loads((self.work_folder / "progress.json").read_text())
+                    progress.report(step / steps)
         if process.returncode:
             raise RuntimeError(f"torchrun ended with status {process.returncode}")
         return None

@@ -8,13 +8,14 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.distributed as dist
 
-from fineweb_lab.execution import progress
+from fineweb_lab.execution import progress, stopping
 from fineweb_lab.store import write_atomically
 from fineweb_lab.training import nanotron_patches as nanotron
 from fineweb_lab.training.batches import Batches
@@ -87,8 +88,11 @@ class Trainer(nanotron.trainer.DistributedTrainer):
             raise DivergedError(f"the loss was {losses[-1]:.3g} at step {step}")
         if self.is_first:
             self._record(step)
-        if self._checkpoint_is_due() and step < scale.steps:
+        is_due, must_stop = self._requests()
+        if (is_due or must_stop) and step < scale.steps:
             self.save_checkpoint()
+            if must_stop:
+                raise stopping.Stopped
 
     def _record(self, step: int) -> None:
         scale = self.run.scale
@@ -98,18 +102,21 @@ class Trainer(nanotron.trainer.DistributedTrainer):
             print(
                 f"step {step}: loss {self.curve['loss'][-1]:.4f}, {rate:,.0f} tokens/s", flush=True
             )
-            write_atomically(self.run.work_folder / "step", str(step))
+            reached = json.dumps([self.run.title, step, scale.steps])
+            write_atomically(self.run.work_folder / "progress.json", reached)
         if step in self.run.export_steps:
             folder = self.run.work_folder / "models" / str(step)
             export_model(self.unwrapped_model.llama, self.run.tokenizer, scale.sequence, folder)
 
-    def _checkpoint_is_due(self) -> bool:
+    def _requests(self) -> list[bool]:
+        """Return whether a checkpoint is due and whether to stop, alike in every process."""
         is_due = time.monotonic() - self.saved_at > 60 * self.run.layout.checkpoint_minutes
+        requests = [is_due, self.is_first and stopping.is_asked()]
         if dist.get_world_size() == 1:
-            return is_due
-        verdict = torch.tensor(int(is_due), device=self.device)
-        dist.broadcast(verdict, 0)
-        return bool(verdict.item())
+            return requests
+        shared = torch.tensor(requests, dtype=torch.int32, device=self.device)
+        dist.broadcast(shared, 0)
+        return list(shared.bool().tolist())
 
     def post_save_checkpoint(self) -> None:
         """Mark the checkpoint whole, then prune the others."""
@@ -160,4 +167,7 @@ def _join_group(backend: str, processes: int) -> None:
 
 if __name__ == "__main__":
     first_gpu = int(sys.argv[2])
-    train(pickle.loads(Path(sys.argv[1]).read_bytes()), first_gpu + int(os.environ["LOCAL_RANK"]))
+    with suppress(stopping.Stopped):  # The process that started torchrun sees the request too.
+        train(
+            pickle.loads(Path(sys.argv[1]).read_bytes()), first_gpu + int(os.environ["LOCAL_RANK"])
+        )

@@ -31,18 +31,22 @@ def measure_noise(differences: Floats, weights: Floats, strata: NDArray[Any]) ->
     Items are a sample within their subtask. The subtasks are the suite itself, and add no noise.
     Leading axes, which simulations use, are kept.
     """
-    used = weights > 0
-    differences, weights = differences[..., used], weights[used]
-    strata = np.unique(strata[used], return_inverse=True)[1]
-    seeds, items = differences.shape[-2:]
-    shares = weights[:, None] * (strata[:, None] == np.arange(strata.max() + 1))
-    means = differences @ (shares / shares.sum(0))
-    sizes = np.bincount(strata)[strata]
-    scaled = weights * np.sqrt(sizes / np.maximum(sizes - 1, 1))
-    centred = (differences - means[..., strata]) * scaled
+    centred = item_parts(differences, weights, strata)
+    seeds, items = centred.shape[-2:]
     # An item's mean over seeds holds its own effect and some of the seeds' noise, counted already.
     between = (centred.mean(-2) ** 2 - centred.var(-2, ddof=1) / seeds).sum(-1)
     return Noise((differences @ weights).var(-1, ddof=1), np.maximum(between, 0), items)
+
+
+def item_parts(values: Floats, weights: Floats, strata: NDArray[Any]) -> Floats:
+    """Return each item's weighted distance from its subtask's mean: its part of the variance."""
+    used = weights > 0
+    values, weights = values[..., used], weights[used]
+    strata = np.unique(strata[used], return_inverse=True)[1]
+    shares = weights[:, None] * (strata[:, None] == np.arange(strata.max() + 1))
+    means = values @ (shares / shares.sum(0))
+    sizes = np.bincount(strata)[strata]
+    return (values - means[..., strata]) * (weights * np.sqrt(sizes / np.maximum(sizes - 1, 1)))
 
 
 def seed_freedom(seeds: Any, variants: int) -> Any:

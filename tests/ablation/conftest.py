@@ -1,7 +1,7 @@
 import pytest
 
 from fineweb_lab.cli import compose
-from fineweb_lab.commands import experiment, plan
+from fineweb_lab.commands import experiment, plan, workspace
 from tests.support import TINY, small_corpus
 
 SHORT_LINES = "+variants.filtered.recipe.rules.short_line_ratio.threshold=0.67"
@@ -10,7 +10,7 @@ SHORT_LINES = "+variants.filtered.recipe.rules.short_line_ratio.threshold=0.67"
 @pytest.fixture
 def run(executor, tmp_path, monkeypatch):
     """Run a tiny experiment in this process."""
-    monkeypatch.setattr(experiment, "Executor", lambda *_: executor)
+    monkeypatch.setattr(workspace, "new_executor", lambda *_: executor)
     source = ("source=files", f"source.path={small_corpus(tmp_path / 'in.jsonl')}", "recipe=raw")
     places = (f"workdir={executor.store.root}", f"out={tmp_path / 'out'}", "wandb.mode=disabled")
 

@@ -1,10 +1,11 @@
 import re
 
 import pytest
+import yaml
 
 from fineweb_lab.cli import compose
 from fineweb_lab.config import library
-from fineweb_lab.config.recipe_files import recipe_yaml, write_recipes
+from fineweb_lab.config.recipe_files import recipe_tree, write_recipes
 from fineweb_lab.errors import LabError
 
 
@@ -37,7 +38,7 @@ def test_later_wins_recipe_experiment_command_line_variant():
 @pytest.mark.parametrize("name", library.files("recipe"))
 def test_a_written_recipe_reads_back_the_same(name, write):
     recipe = compose(f"recipe={name}").recipe
-    write("recipes/copy.yaml", recipe_yaml(recipe))
+    write("recipes/copy.yaml", yaml.safe_dump(recipe_tree(recipe)))
     copy = compose("recipe=copy").recipe
     assert list(copy.active_rules.items()) == list(recipe.active_rules.items())
     assert (copy.dedup, copy.pii, copy.line_edits) == (recipe.dedup, recipe.pii, recipe.line_edits)

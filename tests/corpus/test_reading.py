@@ -232,8 +232,16 @@ def test_wet_text_is_taken_as_it_is_under_its_pages_id(read, tmp_path):
     write_warc(tmp_path / "a.warc.wet.gz", [info, text])
     (row,), _ = read("a.warc.wet.gz")
     assert (row["text"], row["id"], row["dump"]) == ("Menu\nCafé", "page", "CC-MAIN-2024-10")
-    with pytest.raises(LabError, match="holds HTML"):
-        read("b.warc", WARC, "source.extractor=wet")
+
+
+def test_the_wet_extractor_keeps_the_menus_of_a_page(executor, tmp_path):
+    page = f"<html><body><nav><a href='/'>Front page</a></nav>{html(prose(0))[12:]}"
+    path = write_warc(tmp_path / "a.warc", [response("a", page)])
+    texts = [
+        select_files(executor, path, f"source.extractor={name}").selections[0].shard.read("text")
+        for name in ("wet", "trafilatura")
+    ]
+    assert texts[0][0].to_pylist() == [f"Front page\n{texts[1][0][0]}"]
 
 
 def test_one_file_becomes_many_shards_and_a_renamed_one_is_not_read_again(executor, tmp_path):

@@ -3,11 +3,6 @@
 import gzip
 import hashlib
 import json
-import threading
-from collections import Counter
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,60 +16,8 @@ from fineweb_lab.corpus.provenance import describe_source
 from fineweb_lab.corpus.sources.commoncrawl import FINEWEB_SNAPSHOTS, snapshot_names
 from fineweb_lab.errors import LabError
 from fineweb_lab.tokenizer import load_tokenizer
+from tests.servers import COMMIT, serving
 from tests.support import exported, html, lab, prose, response, results, select, warc_record
-
-COMMIT = "a" * 40
-
-
-class Handler(BaseHTTPRequestHandler):
-    """Answers the first request for a data file with 503, and cuts the second off halfway."""
-
-    def do_GET(self):
-        server, path = self.server, unquote(urlsplit(self.path).path)
-        body = server.files.get(path)
-        if body is None:
-            code = "GatedRepo" if "gated" in path else "RepoNotFound"
-            return self.reply(404, b"{}", {"X-Error-Code": code})
-        headers = {"ETag": f'"{hashlib.sha1(body).hexdigest()}"', "X-Repo-Commit": COMMIT}
-        if self.command == "HEAD" or "/api/" in path:
-            return self.reply(200, body, headers)
-        server.requests[path] += 1
-        attempt = server.requests[path] if server.is_flaky else 3
-        if attempt == 1:
-            return self.reply(503, b"Slow Down", {"Retry-After": "0"})
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        if start:
-            server.resumed.add(path)
-            headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
-        return self.reply(206 if start else 200, body[start:], headers, cut=attempt == 2)
-
-    do_HEAD = do_GET
-
-    def reply(self, status, body, headers, cut=False):
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body[: len(body) // 2] if cut else body)
-
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def serving(files):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.requests, server.resumed, server.is_flaky = (
-            files,
-            Counter(),
-            set(),
-            True,
-        )
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture(autouse=True)

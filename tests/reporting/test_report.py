@@ -1,11 +1,15 @@
+import csv
+import io
 from dataclasses import replace
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import pytest
+from markdown_it import MarkdownIt
 
-from fineweb_lab.reporting import terminal, wording
-from fineweb_lab.reporting.report import write_report
-from fineweb_lab.reporting.results import (
+from fineweb_lab.reporting import experiment_tables, wording
+from fineweb_lab.reporting.report import Report
+from fineweb_lab.reporting.results.experiment import (
     Contaminated,
     ExperimentResult,
     ScaleVerdicts,
@@ -13,7 +17,8 @@ from fineweb_lab.reporting.results import (
     SweepResult,
     VariantResult,
 )
-from fineweb_lab.reporting.templating import _markdown
+from fineweb_lab.reporting.summaries.models import show_experiment
+from fineweb_lab.reporting.tables import Table, markdown
 
 HOSTILE = "</script><img src=x onerror=alert(1)>[red]$\\bad$"
 
@@ -73,19 +78,19 @@ def result():
 
 
 def test_users_text_stays_text_in_the_report(result, tmp_path):
-    write_report(tmp_path / "report.html", result)
+    Report(result).write(tmp_path)
     tags, texts, parser = set(), [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
     parser.feed((tmp_path / "report.html").read_text())
     assert "svg" in tags
-    assert not tags & {"img", "script", "link"}
+    assert not tags & {"img", "a"}
     assert texts.count(HOSTILE) >= 6
 
 
 def test_users_text_stays_text_on_the_terminal_and_in_markdown(result, capsys):
-    terminal.show_experiment(result)
+    show_experiment(result)
     assert HOSTILE in capsys.readouterr().out
-    assert _markdown("a_b <i>|[x](y)\n# z") == r"a_b \<i\>\|\[x\](y) \# z"
+    assert markdown("a_b <i>|[x](y)\n# z") == r"a_b \<i\>\|\[x\](y) \# z"
 
 
 def test_the_share_that_was_deduplicated_is_said(result):
@@ -98,5 +103,31 @@ def test_a_reversal_across_scales_is_flagged(result):
         ScaleVerdicts(name, "", [], found, {})
         for name, found in zip(("demo", "cpu"), verdicts, strict=True)
     ]
-    _, rows = wording.scale_table(replace(result, across_scales=scales))
+    rows = experiment_tables.scales(replace(result, across_scales=scales)).rows
     assert rows == [("a", "better", "worse", "REVERSAL"), ("b", "better", "inconclusive", "")]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =A1", "\t=A1"])
+def test_a_formula_stays_text_in_csv_and_a_number_stays_a_number(text):
+    rows = list(csv.reader(io.StringIO(Table([text, "delta"], [[text, "-0.0140"]]).as_csv())))
+    assert rows == [[f"'{text}", "delta"], [f"'{text}", "-0.0140"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [HOSTILE, "[a](javascript:alert(1))", "<javascript:alert(1)>", "a | b", "![x](y)", "`x`"],
+)
+def test_markup_stays_text_in_a_markdown_table(text):
+    tokens = MarkdownIt().enable("table").parse(Table(["name"], [[text]]).as_markdown())
+    _, cell = [token.children for token in tokens if token.type == "inline"]
+    assert [(part.type, part.content) for part in cell] == [("text", text)]
+
+
+def test_a_new_page_replaces_its_own_parts_and_no_others(result, tmp_path):
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables" / "seeds.csv").write_text("mine")
+    Report(result).write(tmp_path)
+    assert ElementTree.parse(tmp_path / "figures" / "sweep.svg").getroot().tag.endswith("svg")
+    Report(replace(result, sweep=None)).write(tmp_path)
+    assert not list(tmp_path.glob("*/sweep.*"))
+    assert (tmp_path / "tables" / "seeds.csv").read_text() == "mine"

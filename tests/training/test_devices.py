@@ -1,9 +1,8 @@
-from types import SimpleNamespace
-
 import pytest
 
 from fineweb_lab.cli import compose
 from fineweb_lab.errors import LabError
+from fineweb_lab.execution.choice import Machine
 from fineweb_lab.training import devices
 
 H100 = 85_000_000_000
@@ -12,9 +11,9 @@ H100 = 85_000_000_000
 @pytest.fixture
 def layout(monkeypatch):
     def layout(gpus, *overrides):
-        monkeypatch.setattr(devices, "gpu_memories", lambda: tuple(gpus))
+        monkeypatch.setattr(devices.gpus, "memories", lambda: tuple(gpus))
         settings = compose(*overrides)
-        return devices.layout(settings.scale, settings.devices, 4)
+        return devices.layout(settings.scale, settings.devices, Machine(tuple(gpus), 4, 24e9))
 
     return layout
 
@@ -53,8 +52,7 @@ def test_what_cannot_work_is_refused_with_the_remedy(layout, gpus, overrides, me
         layout(gpus, *overrides.split())
 
 
-def test_runs_that_fit_only_alone_take_turns(layout, monkeypatch):
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=24e9))
+def test_runs_that_fit_only_alone_take_turns(layout):
     lean = ("devices.precision=bf16", "devices.fp32_accumulation=false")
     found = layout([], "scale=fineweb", "scale.steps=2", "scale.batch=1", *lean)
     assert found.side_by_side == 1

@@ -26,7 +26,9 @@ def make_run(executor, tmp_path):
         source = ("source=files", f"source.path={path}", "recipe=raw", "recipe.pii={emails:true}")
         settings = compose(*source, "devices.kind=cpu", *base, *overrides)
         (arm,) = build_arms(executor, settings, {"baseline": settings.baseline})
-        run = run_of(settings, arm, 0, devices.layout(settings.scale, settings.devices, 2))
+        run = run_of(
+            settings, arm, 0, devices.layout(settings.scale, settings.devices, executor.machine)
+        )
         shutil.rmtree(run.store.root / run.name, ignore_errors=True)
         return run, arm
 
@@ -44,7 +46,7 @@ def test_the_model_sees_exactly_its_budget_of_masked_text_and_no_token_twice(mak
     assert run.entry.meta["tokens"] == sum(ids.numel() for ids in seen) == 12 * 4 * 32
 
     (selection,) = arm.corpus.selections
-    texts = [Pool(selection.shard).text(arm.corpus.final_view(selection), row) for row in range(30)]
+    texts = Pool(selection.shard).texts(arm.corpus.final_view(selection), selection.kept)
     assert all(text.startswith("Mail email@example.com now.") for text in texts)
     documents = [[*run.tokenizer.encode(text), run.tokenizer.end] for text in texts]
     pieces = np.load(run.order.entry.folder / "pieces.npy").tolist()

@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
-import pyarrow as pa
-
-from fineweb_lab.corpus.pool import Edit, Measure, floats
+from fineweb_lab.corpus.pool import Edit, Measure
 from fineweb_lab.corpus.recipe import LineEdits
 
 NO_EDITS = LineEdits(None, False, False, None, False, False)
@@ -61,11 +60,11 @@ class C4Statistics(Measure):
     edits: LineEdits
     languages: tuple[str, ...]
     libraries = ("spacy",)
-    SIGNALS = ("lorem_ipsum", "curly_bracket", "sentence_count")
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        return floats(*self.SIGNALS)
+    SIGNALS: ClassVar = {
+        "lorem_ipsum": "Lines with lorem ipsum, among those that C4's edits leave by that step.",
+        "curly_bracket": "Lines with `{`, likewise.",
+        "sentence_count": "Sentences in the lines that C4's edits leave.",
+    }
 
     def measure(self, text: str) -> tuple[int, int, int]:
         from fineweb_lab.corpus.signals import kernels, words

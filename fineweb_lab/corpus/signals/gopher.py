@@ -5,10 +5,9 @@ Where FineWeb's release and today's datatrove measure differently, both forms ar
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
-import pyarrow as pa
-
-from fineweb_lab.corpus.pool import Measure, floats, ratio
+from fineweb_lab.corpus.pool import Measure, ratio
 
 TOP_NGRAMS, DUPLICATED_NGRAMS = range(2, 5), range(5, 11)
 _PARAGRAPH_BREAK, _LINE_BREAKS = re.compile(r"\n{2,}"), re.compile(r"\n+")
@@ -22,20 +21,16 @@ def repeats(items: list[str]) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class LineRepetition(Measure):
-    SIGNALS = (
-        "dup_para_frac",
-        "dup_para_char_frac",
-        "dup_line_frac",
-        "dup_line_char_frac",
-        "dup_nonblank_line_frac",
-        "dup_nonblank_line_char_frac",
-        "bullet_line_ratio",
-        "end_ellipsis_line_ratio",
-    )
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        return floats(*self.SIGNALS)
+    SIGNALS: ClassVar = {
+        "dup_para_frac": "Paragraphs that repeat an earlier one.",
+        "dup_para_char_frac": "Their share of the characters.",
+        "dup_line_frac": "Lines that repeat an earlier one, blank ones included.",
+        "dup_line_char_frac": "Their share of the characters.",
+        "dup_nonblank_line_frac": "Repeated lines without the blank ones, as in today's datatrove.",
+        "dup_nonblank_line_char_frac": "Their share of the characters.",
+        "bullet_line_ratio": "Lines that start with a bullet or a dash.",
+        "end_ellipsis_line_ratio": "Lines that end in an ellipsis.",
+    }
 
     def measure(self, text: str) -> list[float]:
         values, lines = [], text.splitlines()
@@ -52,24 +47,26 @@ class LineRepetition(Measure):
 class WordStatistics(Measure):
     languages: tuple[str, ...]
     libraries = ("spacy", "datatrove")
-    SIGNALS = (
-        *(f"top_{n}_gram" for n in TOP_NGRAMS),
-        *(f"duplicated_{n}_n_grams" for n in DUPLICATED_NGRAMS),
-        "word_count",
-        "mean_word_length",
-        "stop_words",
-        "distinct_stop_words",
-        "hashes_per_word",
-        "ellipses_per_word",
-        "alphabetic_per_word",
-        "hashes_per_token",
-        "ellipses_per_token",
-        "alphabetic_per_token",
-    )
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        return floats(*self.SIGNALS)
+    SIGNALS: ClassVar = {
+        **{
+            f"top_{n}_gram": f"The commonest {n}-gram's share of the characters."
+            for n in TOP_NGRAMS
+        },
+        **{
+            f"duplicated_{n}_n_grams": f"Repeated {n}-grams' share of the characters."
+            for n in DUPLICATED_NGRAMS
+        },
+        "word_count": "Words.",
+        "mean_word_length": "Characters per word.",
+        "stop_words": "Occurrences of *the, be, to, of, and, that, have, with*.",
+        "distinct_stop_words": "How many of those eight occur, as in today's datatrove.",
+        "hashes_per_word": "`#` per word.",
+        "ellipses_per_word": "Ellipses per word.",
+        "alphabetic_per_word": "Tokens with a letter, per word.",
+        "hashes_per_token": "`#` per token, as in today's datatrove.",
+        "ellipses_per_token": "Ellipses per token, likewise.",
+        "alphabetic_per_token": "Tokens with a letter, per token, likewise.",
+    }
 
     def measure(self, text: str) -> list[float]:
         from fineweb_lab.corpus.signals import kernels, words

@@ -1,10 +1,10 @@
 """Language identification with fastText."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
@@ -23,13 +23,16 @@ class LanguageId(Measure):
     model: Asset
     newline: str
     libraries = ("fasttext-predict",)
+    SIGNALS: ClassVar = {
+        "language_score": "fastText's confidence in its first choice, or 0 if that is not kept."
+    }
 
     @property
     def types(self) -> dict[str, pa.DataType]:
         return {"language": pa.string(), "language_score": pa.float64()}
 
     def measure(self, text: str) -> tuple[str, float]:
-        labels, scores = _load(self.model).predict(text.replace("\n", self.newline))
+        labels, scores = load_fasttext(self.model).predict(text.replace("\n", self.newline))
         return (labels[0].removeprefix("__label__"), scores[0]) if labels else ("", 0.0)
 
 
@@ -45,8 +48,8 @@ class ModelDownload(Task):
             "Give language_model= the path of a copy, or use language_model=packaged, "
             "a smaller model that needs no download.",
         )
-        _load(Asset("", folder / "model.bin"))
-        _load.cache_clear()
+        load_fasttext(Asset("", folder / "model.bin"))
+        load_fasttext.cache_clear()
         return {}
 
 
@@ -64,22 +67,27 @@ def language_model(store: Store, choice: str) -> Asset:
     return store.asset(Path(choice).expanduser())
 
 
+@cache
+def fasttext_labels(model: Asset) -> list[str]:
+    labels, _ = load_fasttext(model).predict("", k=-1, threshold=-1)
+    return [label.removeprefix("__label__") for label in labels]
+
+
 def check_languages(model: Asset, keep: tuple[str, ...]) -> None:
     """Refuse a label that the model never gives, which would silently drop every document."""
-    labels, _ = _load(model).predict("", k=-1, threshold=-1)
-    known = [label.removeprefix("__label__") for label in labels]
+    known = fasttext_labels(model)
     for language in keep:
         if language not in known:
             raise unknown("language", language, known)
 
 
-@lru_cache(maxsize=1)
-def _load(model: Asset) -> Any:
+@lru_cache(maxsize=4)
+def load_fasttext(model: Asset) -> Any:
     import fasttext
 
     try:
         return fasttext.load_model(str(model.path))
     except ValueError as error:
         raise LabError(
-            f"{model.path} is not a fastText model ({first_line(error)}). Check language_model=."
+            f"{model.path} is not a fastText model ({first_line(error)}). Check its path."
         ) from None

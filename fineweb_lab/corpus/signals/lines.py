@@ -1,11 +1,11 @@
 """FineWeb's own line signals (Penedo et al., 2024, section 3.6), read after C4's edits."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
-import pyarrow as pa
 from datatrove.utils.text import TERMINAL_PUNCTUATION
 
-from fineweb_lab.corpus.pool import Measure, floats, ratio
+from fineweb_lab.corpus.pool import Measure, ratio
 from fineweb_lab.corpus.signals.gopher import repeats
 
 SHORT_LINE = 30
@@ -15,18 +15,14 @@ RELEASED_STOPS = frozenset(".!?\"'")
 @dataclass(frozen=True)
 class LineStatistics(Measure):
     libraries = ("datatrove",)
-    SIGNALS = (
-        "line_count",
-        "line_punct_ratio",
-        "short_line_ratio",
-        "nonblank_line_punct_ratio",
-        "nonblank_short_line_ratio",
-        "dup_line_char_ratio",
-    )
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        return floats(*self.SIGNALS)
+    SIGNALS: ClassVar = {
+        "line_count": "Lines that are not blank.",
+        "line_punct_ratio": "Lines that end in one of `. ! ? \" '`.",
+        "short_line_ratio": f"Lines of at most {SHORT_LINE} characters.",
+        "nonblank_line_punct_ratio": "Lines ending a sentence in any script, as datatrove has it.",
+        "nonblank_short_line_ratio": "Short lines without the blank ones, likewise.",
+        "dup_line_char_ratio": "Repeated lines' share of the characters.",
+    }
 
     def measure(self, text: str) -> list[float]:
         every = text.split("\n")
@@ -43,11 +39,9 @@ class LineStatistics(Measure):
 class ListRatio(Measure):
     languages: tuple[str, ...]
     libraries = ("spacy",)
-    SIGNALS = ("list_ratio",)
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        return floats(*self.SIGNALS)
+    SIGNALS: ClassVar = {
+        "list_ratio": "Newlines per token.",
+    }
 
     def measure(self, text: str) -> tuple[float]:
         from fineweb_lab.corpus.signals import words

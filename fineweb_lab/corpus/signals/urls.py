@@ -8,14 +8,13 @@ from functools import cache, cached_property
 from importlib import metadata
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from fineweb_lab.corpus.pool import Measure, floats
+from fineweb_lab.corpus.pool import Measure
 from fineweb_lab.errors import LabError
 from fineweb_lab.keys import Asset
 from fineweb_lab.store import Meta, Task
@@ -63,15 +62,26 @@ class Blocklist(Task):
 
 
 @dataclass(frozen=True)
-class UrlStatistics(Measure):
+class _Listed(Measure):
     blocklist: Blocklist
     reads = "url"
-    libraries = ("datatrove", "tldextract")
-    SIGNALS = ("domain", "subdomain", "url", "banned_words", "soft_words", "banned_subwords")
 
     @property
-    def types(self) -> dict[str, pa.DataType]:
-        return floats(*self.SIGNALS)
+    def prerequisites(self) -> tuple[Task, ...]:
+        return (self.blocklist,)
+
+
+@dataclass(frozen=True)
+class UrlStatistics(_Listed):
+    libraries = ("datatrove", "tldextract")
+    SIGNALS: ClassVar = {
+        "domain": "1 if the registered domain is in datatrove's blocklist.",
+        "subdomain": "1 if the host is.",
+        "url": "1 if the address is.",
+        "banned_words": "Banned words in the URL.",
+        "soft_words": "Suspect words in the URL.",
+        "banned_subwords": "Banned strings anywhere in the URL.",
+    }
 
     def measure(self, text: str) -> tuple[float, ...]:
         host, address = split_url(text)
@@ -89,16 +99,12 @@ class UrlStatistics(Measure):
 
 
 @dataclass(frozen=True)
-class OwnBlocklist(Measure):
+class OwnBlocklist(_Listed):
     """A listed host blocks its subdomains too."""
 
-    blocklist: Blocklist
-    reads = "url"
-    SIGNALS = ("own_blocklist",)
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        return floats(*self.SIGNALS)
+    SIGNALS: ClassVar = {
+        "own_blocklist": "1 if the host, a parent of it, or the address is in `blocklists`.",
+    }
 
     def measure(self, text: str) -> tuple[float]:
         host, address = split_url(text)

@@ -12,6 +12,8 @@ from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.keys import digest, stream_digest
 from fineweb_lab.store import Store
 
+EXPORT_MARKER = ".fineweb_lab"
+"""Lists what an export put in its folder. Nothing else there is ever replaced."""
 READABLE = "Files must end in .warc, .wet, .jsonl or .parquet, and then .gz, .zst, .bz2 or .xz"
 
 
@@ -57,6 +59,8 @@ def _local(path: str) -> list[SourceFile] | None:
         if not os.path.isdir(match):
             files.append(match)
         for folder, folders, names in os.walk(match, followlinks=True):
+            if EXPORT_MARKER in names:  # Its samples would repeat its data.
+                folders[:], names = ["data"], []
             # Hidden names are other programs' bookkeeping, and a store is never a source.
             folders[:] = [
                 name

@@ -1,5 +1,6 @@
 """`source=hub`: the data files of a Hugging Face dataset, at one commit."""
 
+import fnmatch
 import glob
 import json
 import re
@@ -24,6 +25,7 @@ class HubListing(Task):
     config: str | None
     split: str
     asked_revision: str | None
+    pattern: str | None
     kind = "listings"
 
     def compute(self, folder: Path) -> Meta:
@@ -34,7 +36,7 @@ class HubListing(Task):
         with _hub_errors(self.dataset):
             info = api.dataset_info(self.dataset, revision=self.asked_revision)
             card = info.card_data.to_dict() if info.card_data else {}
-            for pattern in self._patterns(card):
+            for pattern in [self.pattern] if self.pattern else self._patterns(card):
                 fixed = glob.magic_check.split(pattern)[0].rpartition("/")[0]  # type: ignore[attr-defined]
                 matches = re.compile(glob_translate(pattern)).fullmatch
                 for item in api.list_repo_tree(
@@ -45,7 +47,7 @@ class HubListing(Task):
         if not files:
             raise LabError(
                 f"{self.dataset} has no JSONL or Parquet file for this config and split. "
-                "Check source.config= and source.split= against its card."
+                "Check source.config=, source.split= and source.files= against its card."
             )
         (folder / "files.json").write_text(json.dumps(files))
         return {"commit": info.sha, "license": card.get("license")}
@@ -67,17 +69,50 @@ class HubListing(Task):
         return [str(Path(folder or "", pattern)) for pattern in splits[self.split]]
 
 
-def listing(store: Store, source: Source) -> HubListing:
+@dataclass(frozen=True)
+class HubList(Task):
+    """A list that a dataset keeps as a text file. The store keeps its first copy."""
+
+    endpoint: str
+    dataset: str
+    path: str
+    asked_revision: str | None
+    kind = "listings"
+
+    def compute(self, folder: Path) -> Meta:
+        from huggingface_hub import HfApi
+
+        with _hub_errors(self.dataset):
+            info = HfApi(self.endpoint).dataset_info(self.dataset, revision=self.asked_revision)
+        location = f"hf://datasets/{self.dataset}@{info.sha}/{self.path}"
+        with SourceFile("", location).local(folder) as path:
+            path.rename(folder / "list.txt")
+        return {"commit": info.sha, "license": info.card_data and info.card_data.get("license")}
+
+
+def listing(store: Store, source: Source, path: str | None = None) -> HubListing | HubList:
     from huggingface_hub import constants
 
     if not source.dataset:
         raise LabError("source=hub needs source.dataset=, such as HuggingFaceFW/fineweb.")
-    return HubListing(
-        store, constants.ENDPOINT, source.dataset, source.config, source.split, source.revision
-    )
+    place = (store, constants.ENDPOINT, source.dataset)
+    if path := path or source.url_list:
+        return HubList(*place, path, source.revision)
+    return HubListing(*place, source.config, source.split, source.revision, source.files)
+
+
+def read_lines(store: Store, source: Source, path: str) -> list[str]:
+    return (listing(store, source, path).entry.folder / "list.txt").read_text("utf-8").split()
 
 
 def list_files(store: Store, source: Source) -> list[SourceFile]:
+    if source.url_list:
+        listed = fnmatch.filter(read_lines(store, source, source.url_list), source.files or "*")
+        # A published list must not be able to name this machine's own files.
+        urls = [url for url in listed if url.startswith(("http://", "https://")) and file_type(url)]
+        if not urls:
+            raise LabError(f"{source.url_list} lists no data file that matches source.files=.")
+        return [SourceFile(f"url:{url}", url) for url in urls]
     entry = listing(store, source).entry
     root = f"hf://datasets/{source.dataset}@{entry.meta['commit']}"
     files = json.loads((entry.folder / "files.json").read_text())

@@ -27,3 +27,10 @@ class Record:
     date: str | None = None
     dump: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def fault(self) -> str | None:
+        """Why this gives no document, once any page has been extracted."""
+        if self.dropped or not self.text or self.text.isspace():
+            return self.dropped or "no_text"
+        return "too_large" if len(self.text) > MAX_DOCUMENT_BYTES else None

@@ -15,6 +15,9 @@ from fineweb_lab.files import compression_of
 Extractor = Literal["trafilatura", "resiliparse"]
 Format = Literal["warc", "jsonl", "parquet"]
 
+# As Common Crawl and RedPajama-V2 lay out their files.
+_SNAPSHOT = re.compile(r"(?:CC-MAIN-|/documents/(?=.{7}/\d{4}/))(\d{4}-\d{2})(?!\d)")
+
 FORMATS: dict[str, Format] = {
     ".warc": "warc",
     ".wet": "warc",
@@ -38,7 +41,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Source:
-    kind: Literal["sample", "files", "commoncrawl", "hub"]
+    kind: Literal["sample", "files", "commoncrawl", "hub", "redpajama2"]
     extractor: Extractor | Literal["wet"] = "trafilatura"
     tokens: PositiveInt | Literal["auto", "all"] | None = None
     """Read random files until each recipe keeps this many GPT-2 tokens."""
@@ -56,6 +59,10 @@ class Source:
     config: str | None = None
     split: str = "train"
     revision: str | None = None
+    files: str | None = None
+    """A glob of the files to read, in place of the config and split of the dataset's card."""
+    url_list: str | None = None
+    """A file of the dataset that lists its data files, which are elsewhere."""
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -63,7 +70,7 @@ class Source:
 
     @property
     def is_remote(self) -> bool:
-        return self.kind in ("commoncrawl", "hub") or any(map(is_url, self.paths))
+        return self.kind not in ("sample", "files") or any(map(is_url, self.paths))
 
 
 @dataclass(frozen=True)
@@ -73,16 +80,31 @@ class SourceFile:
     content: str
     location: str = field(compare=False, repr=False)
     size: int = field(compare=False, default=0)
+    duplicates: str | None = field(compare=False, repr=False, default=None)
+    """Where the publisher lists the lines to leave out."""
 
     @property
     def shown(self) -> str:
         return without_credentials(self.location)
 
     @property
+    def is_pinned(self) -> bool:
+        """Whether it is known by a commit or a published name, under which it never changes."""
+        return ":" in self.content
+
+    @property
     def snapshot(self) -> str | None:
         """The Common Crawl snapshot that the path names, if any."""
-        found = re.findall(r"CC-MAIN-\d{4}-\d{2}(?!\d)", self.shown)
-        return found[-1] if found else None
+        found = _SNAPSHOT.findall(self.shown)
+        return f"CC-MAIN-{found[-1]}" if found else None
+
+    def listed_duplicates(self, scratch: Path) -> set[int]:
+        if not self.duplicates:
+            return set()
+        from fineweb_lab.corpus.sources.redpajama import duplicate_rows
+
+        with SourceFile("", self.duplicates).local(scratch) as path:
+            return duplicate_rows(path)
 
     @contextmanager
     def local(self, scratch: Path) -> Iterator[Path]:

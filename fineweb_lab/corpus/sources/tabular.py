@@ -60,7 +60,7 @@ def _records(
                 f"{place} {number}: {columns.text!r} holds {type(text).__name__}, not text. "
                 "Fix it, or name the column with source.columns.text=."
             )
-        id_, url, date, dump = (_label(value) for value in rest)
+        id_, url, date, dump = (as_label(value) for value in rest)
         yield Record(text, id=id_, url=url, date=date, dump=dump, extra=row)
     if seen and columns.text not in seen:
         raise LabError(
@@ -69,7 +69,7 @@ def _records(
         )
 
 
-def _label(value: Any) -> str | None:
+def as_label(value: Any) -> str | None:
     if value is None or value != value:
         return None
     if isinstance(value, float) and value.is_integer():

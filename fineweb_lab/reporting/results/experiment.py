@@ -1,17 +1,12 @@
-"""What each command finds, as it is written to `results.json`."""
+"""What an experiment finds."""
 
-import json
-import os
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
-
-from fineweb_lab.errors import LabError
-from fineweb_lab.store import write_atomically
 
 if TYPE_CHECKING:
     from fineweb_lab.verdicts.intervals import Noise
 
+PLACEBO = "placebo"
 Interval = tuple[float, float]
 
 
@@ -53,6 +48,8 @@ class VariantResult:
     seeds_to_decide: int | None = None
     pairing_gain: float | None = None
     same_as: str | None = None
+    same_source: bool = True
+    """As the baseline's. If not, `tokens_kept_fraction` is only a ratio of sizes."""
 
     @property
     def score(self) -> float | None:
@@ -89,6 +86,24 @@ class ScaleVerdicts:
     deltas: dict[str, float | None]
 
 
+@dataclass(frozen=True)
+class Published:
+    score: float | None = None
+    """In percent."""
+    removed: float | None = None
+
+
+@dataclass(frozen=True)
+class Paper:
+    """What FineWeb's authors found on the same question."""
+
+    setting: str
+    """The overrides that give their setting."""
+    measure: str = "aggregate accuracy"
+    finding: str = ""
+    results: dict[str, Published] = field(default_factory=dict)
+
+
 @dataclass
 class ExperimentResult:
     name: str
@@ -109,68 +124,6 @@ class ExperimentResult:
     sweep: SweepResult | None
     seconds: dict[str, float]
     versions: dict[str, str]
+    paper: Paper | None = None
+    command: str = ""
     across_scales: list[ScaleVerdicts] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class BuildResult:
-    documents_in: int
-    documents_out: int
-    tokens_in: int
-    tokens_out: int
-    dropped: dict[str, int]
-    tokens_dropped: dict[str, int]
-    source: dict[str, Any]
-    seconds: dict[str, float]
-
-
-@dataclass(frozen=True)
-class EvaluationResult:
-    model: str
-    suite: str
-    metric: str
-    aggregate: float | None
-    tasks: dict[str, dict[str, float | None]]
-
-
-@dataclass(frozen=True)
-class PowerResult:
-    noise_from: str
-    metric: str
-    level: float
-    detectable: float | None
-    difference: float | None
-    seeds_needed: int | None
-
-
-@dataclass(frozen=True)
-class PlanResult:
-    parameters: int
-    parameters_untied: int
-    tokens_per_run: int
-    runs_total: int
-    runs_cached: int
-    variants: list[str]
-    scale: str
-    seeds: int
-    gpu_hours: float
-    core_hours: float
-    device: str
-    disk_bytes: int
-    power: PowerResult | None
-
-
-def prepare_folder(out: Path) -> None:
-    """Make sure that results can be written, before the work that gives them."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        if not os.access(out, os.W_OK):
-            raise PermissionError(0, "Permission denied")
-    except OSError as error:
-        raise LabError(f"Cannot write to {out}: {error.strerror}. Choose another out=.") from None
-
-
-def write_results(
-    out: Path, result: ExperimentResult | BuildResult | EvaluationResult | PlanResult
-) -> None:
-    write_atomically(out / "results.json", json.dumps(asdict(result), indent=1, allow_nan=False))

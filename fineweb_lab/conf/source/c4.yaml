@@ -1,0 +1,7 @@
+kind: hub
+dataset: allenai/c4
+files: en/c4-train.*.json.gz
+columns: {date: timestamp}
+revision: null
+tokens: null
+seed: 0

@@ -1,0 +1,1 @@
+"""Quality scorers: labels from a language model, and a head that learns them."""

@@ -1,0 +1,126 @@
+"""A trained scorer: a linear head on a frozen encoder's embedding and on word frequencies."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fineweb_lab.errors import LabError, first_line
+from fineweb_lab.keys import Asset
+from fineweb_lab.pretrained import Pretrained, locate_model
+from fineweb_lab.store import Store, write_atomically
+
+DESCRIPTION, WEIGHTS = "scorer.json", "head.npz"
+FORMAT = 1
+LONGEST_INPUT = 512
+"""Tokens that FineWeb-Edu's classifier reads."""
+WORD_BUCKETS, WORD_CHARACTERS = 1 << 18, 20_000
+
+Floats = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Head:
+    embedding: Floats
+    words: Floats
+    rarity: Floats
+    """Each bucket's inverse document frequency."""
+    bias: Floats
+
+    def predict(self, embeddings: Floats, counts: Any) -> Floats:
+        return embeddings @ self.embedding + weigh(counts, self.rarity) @ self.words + self.bias
+
+
+@dataclass(frozen=True)
+class Scorer:
+    encoder: Pretrained
+    tokens: int
+    layers: int
+    weights: Asset
+
+    @classmethod
+    def open(cls, store: Store, folder: Path) -> "Scorer":
+        try:
+            saved = json.loads((folder / DESCRIPTION).read_bytes())
+            if saved["format"] > FORMAT:
+                raise LabError(f"{folder} was written by a newer fineweb_lab. Upgrade this one.")
+            encoder = locate_model(store, saved["encoder"], f"the encoder in {DESCRIPTION}")
+            if encoder.content != saved["encoder_content"]:
+                raise LabError(
+                    f"{saved['encoder']} has changed since {folder} was trained on it. "
+                    "Run `classifier` again."
+                )
+            return cls(encoder, saved["tokens"], saved["layers"], store.asset(folder / WEIGHTS))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise LabError(
+                f"The scorer {folder} is damaged ({first_line(error)}). Run `classifier` again."
+            ) from None
+
+    def score(self, texts: Sequence[str], device: str) -> Floats:
+        from fineweb_lab.corpus.quality.encoders import embed
+
+        embeddings = embed(self.encoder, device, texts, self.tokens, [self.layers])[:, 0]
+        return _head(self.weights).predict(embeddings, count_words(texts))
+
+
+def save_scorer(
+    folder: Path, head: Head, name: str, encoder: Pretrained, tokens: int, layers: int
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / DESCRIPTION).unlink(missing_ok=True)  # No old description of new weights.
+    np.savez_compressed(folder / WEIGHTS, **vars(head))
+    saved = {
+        "format": FORMAT,
+        "encoder": str(encoder.folder) if Path(name).expanduser().is_dir() else name,
+        "encoder_content": encoder.content,
+        "tokens": tokens,
+        "layers": layers,
+    }
+    write_atomically(folder / DESCRIPTION, json.dumps(saved, indent=1))
+
+
+def input_limit(model: Pretrained) -> int:
+    """Return the tokens that a model was made to read, up to `LONGEST_INPUT`."""
+    limits = [LONGEST_INPUT]
+    for name, key in (
+        ("sentence_bert_config.json", "max_seq_length"),
+        ("tokenizer_config.json", "model_max_length"),
+        ("config.json", "max_position_embeddings"),
+    ):
+        if (model.folder / name).is_file():
+            limits.append(json.loads((model.folder / name).read_bytes()).get(key) or LONGEST_INPUT)
+    return int(min(limits))
+
+
+def count_words(texts: Sequence[str]) -> Any:
+    """Return a sparse row for each text. It reaches far past what the encoder reads."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    counter = HashingVectorizer(
+        token_pattern=r"\w+|[^\w\s]",
+        n_features=WORD_BUCKETS,
+        norm=None,
+        alternate_sign=False,
+        dtype=np.float32,
+    )
+    return counter.transform(text[:WORD_CHARACTERS] for text in texts)
+
+
+def weigh(counts: Any, rarity: Floats) -> Any:
+    """Turn counts into TF-IDF rows of length one."""
+    from sklearn.preprocessing import normalize
+
+    weighted = counts.copy()
+    weighted.data = (1 + np.log(counts.data)) * rarity[counts.indices]
+    return normalize(weighted, copy=False)
+
+
+@cache
+def _head(weights: Asset) -> Head:
+    with np.load(weights.path) as arrays:
+        return Head(**arrays)

@@ -1,0 +1,142 @@
+"""Users' functions and datatrove's filters, as signals and as edits."""
+
+import inspect
+import json
+import math
+import numbers
+import reprlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fineweb_lab.corpus.documents import EXTRA, LABELS
+from fineweb_lab.corpus.pool import VALUE, Edit, Measure, Pool, Rows, View
+from fineweb_lab.corpus.signals.user_code import UserCode
+from fineweb_lab.errors import LabError, first_line, unknown
+from fineweb_lab.keys import Asset
+
+
+@dataclass(frozen=True)
+class _Called(Measure):
+    code: UserCode
+    arguments: str
+    """As JSON."""
+
+    def results(self, pool: Pool, rows: Rows, accepts: Callable[[Any], bool]) -> Iterator[Any]:
+        """Call the function on each text, with whichever of the document's labels it asks for."""
+        function, fixed = self.code.load(), json.loads(self.arguments)
+        asked = [
+            name for name in list(inspect.signature(function).parameters)[1:] if name in LABELS
+        ]
+        labels = pool.shard.read(*asked).take(rows).to_pylist() if asked else [{}] * len(rows)
+        for row, text, own in zip(rows, pool.texts(self.view, rows), labels, strict=True):
+            try:
+                result = function(text, **own, **fixed)
+            except (Exception, SystemExit) as error:
+                raise self._fault(pool, row, self.code.describe(error)) from None
+            if not accepts(result):
+                wanted = "a number" if VALUE in self.types else "text"
+                raise self._fault(pool, row, f"returned {reprlib.repr(result)}, not {wanted},")
+            yield result
+
+    def _fault(self, pool: Pool, row: int, what: str) -> LabError:
+        return LabError(f"{self.code.shown} {what} on {pool.describe(row)}. Fix it and run again.")
+
+
+@dataclass(frozen=True)
+class FunctionValue(_Called):
+    def measure_rows(self, pool: Pool, rows: Rows) -> dict[str, Any]:
+        return {VALUE: [float(value) for value in self.results(pool, rows, _is_number)]}
+
+
+@dataclass(frozen=True)
+class FunctionText(_Called):
+    @property
+    def types(self) -> dict[str, pa.DataType]:
+        return {"text": pa.large_string()}
+
+    def measure_rows(self, pool: Pool, rows: Rows) -> dict[str, Any]:
+        results = self.results(pool, rows, lambda result: isinstance(result, str))
+        return {"text": _changes(pool.texts(self.view, rows), list(results))}
+
+
+@dataclass(frozen=True)
+class StockFilter(Measure):
+    """1 if a datatrove filter rejects the document. Some also edit the text that they keep."""
+
+    code: UserCode | str
+    arguments: str
+    files: tuple[Asset, ...]
+    libraries = ("datatrove",)
+
+    @property
+    def types(self) -> dict[str, pa.DataType]:
+        return {VALUE: pa.float64(), "text": pa.large_string()}
+
+    def measure_rows(self, pool: Pool, rows: Rows) -> dict[str, Any]:
+        from datatrove.pipeline.filters.base_filter import get_filter_result
+
+        block, texts = _block(self), pool.texts(self.view, rows)
+        documents, rejected = _documents(pool, rows, texts), []
+        for start in range(0, len(documents), block.batch_size):
+            try:
+                results = block.filter_batch(documents[start : start + block.batch_size])
+            except Exception as error:
+                raise LabError(
+                    f"{type(block).__name__} raised {type(error).__name__} ({first_line(error)}) "
+                    f"on {pool.describe(rows[start])}. Check the filter and its args."
+                ) from None
+            rejected += [float(not get_filter_result(result)[0]) for result in results]
+        return {VALUE: rejected, "text": _changes(texts, [d.text for d in documents])}
+
+
+@dataclass(frozen=True)
+class StoredEdit(Edit):
+    """An edit by users' code, which may be slow or random, so it is run once and kept."""
+
+    measure: FunctionText | StockFilter
+
+    def apply_all(self, pool: Pool, before: View, rows: Rows) -> list[str]:
+        edited = pool.column(self.measure, rows).values("text", rows).to_pylist()
+        texts = pool.texts(before, rows)
+        return [old if new is None else new for old, new in zip(texts, edited, strict=True)]
+
+
+def _changes(before: list[str], after: list[str]) -> list[str | None]:
+    return [None if old == new else new for old, new in zip(before, after, strict=True)]
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real | np.bool_) and not math.isnan(value)
+
+
+def _documents(pool: Pool, rows: Rows, texts: list[str]) -> list[Any]:
+    from datatrove.data import Document
+
+    documents = []
+    for text, row in zip(texts, pool.shard.read_labels().take(rows).to_pylist(), strict=True):
+        metadata = {name.removeprefix(EXTRA): v for name, v in row.items() if v is not None}
+        nested = metadata.pop("metadata") if isinstance(metadata.get("metadata"), dict) else {}
+        documents.append(Document(text, metadata.pop("id"), metadata=nested | metadata))
+    return documents
+
+
+@cache
+def _block(measure: StockFilter) -> Any:
+    from datatrove.pipeline import filters
+    from datatrove.pipeline.filters.base_filter import BaseFilter
+
+    code = measure.code
+    kind = getattr(filters, code, None) if isinstance(code, str) else code.load()
+    if not (isinstance(kind, type) and issubclass(kind, BaseFilter)):
+        if isinstance(code, str):
+            raise unknown("datatrove filter", code, (n for n in dir(filters) if "Filter" in n))
+        raise LabError(f"{code.shown} is not a datatrove filter. For a function, write function:.")
+    try:
+        return kind(**json.loads(measure.arguments))
+    except Exception as error:
+        raise LabError(f"Cannot make {kind.__name__}: {first_line(error)}. Check args.") from None

@@ -1,0 +1,1 @@
+"""What each command finds, as it is written to `results.json`."""
