@@ -23,7 +23,7 @@ from fineweb_lab.pretrained import locate_model
 from fineweb_lab.store import Store
 
 
-def stock_backend(folder: Path, batch_size: int, cache: Path) -> Any:
+def stock_backend(folder: Path, batch_size: int, cache: Path, dtype: str = "float32") -> Any:
     from lighteval.models.transformers import transformers_model as backend
 
     class SameIds(backend.TransformersModel):
@@ -32,7 +32,7 @@ def stock_backend(folder: Path, batch_size: int, cache: Path) -> Any:
             return super().tok_encode_pair(context, choices, pairwise=False)
 
     config = backend.TransformersModelConfig(
-        model_name=str(folder), batch_size=batch_size, dtype="float32", device="cpu",
+        model_name=str(folder), batch_size=batch_size, dtype=dtype, device="cpu",
         add_special_tokens=False, cache_dir=str(cache),
     )  # fmt: skip
     model = SameIds(config)
@@ -48,11 +48,22 @@ def timed(items: list[Item], model: Any, scratch: Path) -> tuple[float, list[Any
     return time.process_time() - started, details
 
 
+def gaps(ours: list[Any], theirs: list[Any]) -> Any:
+    """Return each item's largest difference in log-likelihood."""
+    pairs = zip(ours, theirs, strict=True)
+    return np.array(
+        [
+            np.abs(np.subtract(a.model_response.logprobs, b.model_response.logprobs)).max()
+            for a, b in pairs
+        ]
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="distilbert/distilgpt2")
     parser.add_argument("--items", type=int, default=200, help="per task")
-    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 2, 4, 8])
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 4, 16])
     options = parser.parse_args()
     torch.set_num_threads(1)
     scratch = tempfile.TemporaryDirectory()
@@ -71,14 +82,16 @@ def main() -> None:
     best = min(trial, key=trial.__getitem__)
     print(f"Stock's seconds on every 25th item, by batch size: {trial}", flush=True)
     their_seconds, theirs = timed(items, stock_backend(folder, best, root), root)
-    gaps = np.concatenate([
-        np.abs(np.subtract(a.model_response.logprobs, b.model_response.logprobs))
-        for a, b in zip(ours, theirs, strict=True)
-    ])  # fmt: skip
+    apart = gaps(ours, theirs)
     print(f"Stock at batch size {best}: {their_seconds:.1f} s")
-    print(
-        f"Ours is {their_seconds / our_seconds:.1f}x. Largest of {len(gaps)} gaps: {gaps.max():.1e}"
-    )
+    print(f"Ours is {their_seconds / our_seconds:.2f}x")
+    print(f"Largest gap: {apart.max():.1e}. Items with one over 1e-3: {(apart > 1e-3).sum()}")
+    # Stock's softmax sums 50,000 terms in single precision, and is itself off by that much.
+    worst = np.argsort(-apart)[:12]
+    exact = timed([items[i] for i in worst], stock_backend(folder, 1, root, "float64"), root)[1]
+    for name, side in (("Ours", ours), ("Stock", theirs)):
+        gap = gaps([side[i] for i in worst], exact).max()
+        print(f"{name} against stock in double precision, on the 12 furthest apart: {gap:.1e}")
     for task in by_task:
         a, b = (
             np.mean(

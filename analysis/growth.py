@@ -1,50 +1,60 @@
-"""Time and memory of `build` on one JSONL file, and on one ten times as large.
+"""Time and peak memory of each stage, on the sample crawl and on multiples of it.
 
-The large file repeats the documents with their words' letters rotated at random, one word in ten,
-so that it has new words and no more duplicates than the small one.
+Each copy of the sample is a pair of snapshots of its own, so the work grows as a crawl's does.
+Training is cut to a few steps, since its cost does not depend on the size of the corpus.
 """
 
 import argparse
-import json
-import random
-import resource
+import gzip
+import sys
 import tempfile
 from pathlib import Path
 
-from analysis.measuring import build
-from fineweb_lab.files import compression_of, json_lines, open_stream
+from analysis.measuring import measure
+from fineweb_lab.corpus.sources.sample import SampleCrawl
+from fineweb_lab.store import Store
+
+BRIEF = ("seeds=1", "placebo=false", "scale.steps=10", "eval.max_items=10", "wandb.mode=disabled")
+VARIANT = "+variants.loose.recipe.rules.short_line_ratio.threshold=null"
 
 
-def write_copies(source: Path, target: Path, copies: int) -> int:
-    rng, written = random.Random(0), 0
-    with open_stream(source, compression_of(source.name), str(source)) as (stream, _):
-        texts = [row["text"] for _, row in json_lines(stream, str(source))]
-    with target.open("w") as file:
-        for _ in range(copies):
-            for text in texts:
-                words = text.split(" ")
-                for i in rng.sample(range(len(words)), len(words) // 10):
-                    turn = rng.randrange(len(words[i]) + 1)
-                    words[i] = words[i][turn:] + words[i][:turn] if words[i].isalpha() else words[i]
-                written += file.write(json.dumps({"text": " ".join(words)}) + "\n")
-    return written
+def write_copies(sample: Path, folder: Path, copies: int) -> None:
+    folder.mkdir()
+    for path in sample.iterdir():
+        records = gzip.decompress(path.read_bytes())
+        for copy in range(copies):
+            renamed = records.replace(b"SAMPLE-", b"C%05d-" % copy)
+            own = renamed.replace(b"<urn:uuid:", b"<urn:%04d:" % copy)
+            (folder / f"{copy}-{path.name}").write_bytes(gzip.compress(own, 1))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path, help="a JSONL file")
-    source = parser.parse_args().source
-    for copies in (1, 10):
+    parser.add_argument("--copies", type=int, nargs="+", default=[1, 10, 100])
+    parser.add_argument("--workers", type=int, nargs="+", default=[2])
+    parser.add_argument("--build-only", action="store_true")
+    options, overrides = parser.parse_known_args()
+    for copies in options.copies:
         with tempfile.TemporaryDirectory() as folder:
-            size = write_copies(source, Path(folder, "in.jsonl"), copies)
-            before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-            cost = build(Path(folder, "in.jsonl"), Path(folder, "store"))
-            cores = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) / cost.seconds
-        print(
-            f"{size / 1e6:,.0f} MB: {cost.seconds:.1f} s, {cores:.2f} cores busy, "
-            f"largest process {cost.peak_bytes / 1e6:,.0f} MB",
-            flush=True,
-        )
+            sample = SampleCrawl(Store.open(Path(folder, "sample"))).entry.folder / "crawl"
+            write_copies(sample, Path(folder, "crawl"), copies)
+            for workers in options.workers:
+                lab = [sys.executable, "-m", "fineweb_lab", "source=files", *overrides]
+                lab += [f"source.path={folder}/crawl", f"workdir={folder}/{workers}"]
+                lab += [
+                    f"out={folder}/out",
+                    f"executor.workers={workers}",
+                    "language_model=packaged",
+                ]
+                for arguments in [["build"], [VARIANT, *BRIEF]][: 2 - options.build_only]:
+                    cost = measure([*lab, *arguments])
+                    name = "build" if arguments == ["build"] else "then an experiment"
+                    print(f"{copies}x, {workers} worker(s), {name}: {cost.seconds:.1f} s")
+                    for stage, own in cost.stages.items():
+                        print(f"  {stage:<28}{own.seconds:8.1f} s{own.peak_bytes / 1e6:8.0f} MB")
+                files = [path for path in Path(folder, str(workers)).rglob("*") if path.is_file()]
+                size = sum(path.stat().st_size for path in files) / 1e6
+                print(f"  The store: {size:,.0f} MB in {len(files):,} files", flush=True)
 
 
 if __name__ == "__main__":

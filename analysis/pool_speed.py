@@ -8,18 +8,21 @@ import argparse
 import tempfile
 import time
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from fineweb_lab.cli import compose
 from fineweb_lab.corpus.corpus import Corpus, apply_recipes
-from fineweb_lab.corpus.documents import ID_HASHES, ReadFile
+from fineweb_lab.corpus.documents import ID_HASHES, UNREAD, ReadFile
 from fineweb_lab.corpus.pool import Measure, Pool
 from fineweb_lab.corpus.signatures import signature
-from fineweb_lab.corpus.sources.source import SourceFile
+from fineweb_lab.corpus.sources import files
+from fineweb_lab.corpus.sources.sample import prose
 from fineweb_lab.corpus.tokens import TokenCount
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Store
@@ -34,20 +37,35 @@ class Synthetic:
     store: Store
     documents: int
 
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The source, whose one file stands for the whole pool."""
+        return "source=files", f"source.path={self.store.root}.jsonl", "language_model=packaged"
+
     def corpus(self, threshold: float) -> Corpus:
-        settings = compose(f"recipe.rules.short_line_ratio.threshold={threshold}")
+        settings = compose(*self.arguments, f"recipe.rules.short_line_ratio.threshold={threshold}")
         corpus = Corpus(settings.source, settings.recipe, "packaged")
         corpus.find_signals(self.store)
-        file = SourceFile("synthetic", "synthetic.jsonl")
+        file = files.identify(self.store, *files.list_files(*settings.source.paths))
         corpus.files = [ReadFile.of(self.store, settings.source, file, 1)]
         return corpus
 
-    def fill(self) -> None:
+    def fill(self, with_text: bool = False) -> None:
+        Path(f"{self.store.root}.jsonl").write_text("{}")
         rng, corpus = np.random.default_rng(0), self.corpus(0.67)
         shards = self.documents // SHARD_ROWS
 
         def write(folder: Path) -> dict[str, Any]:
             rng.integers(0, 2**63, shards * SHARD_ROWS, np.uint64).tofile(folder / ID_HASHES)
+            (folder / UNREAD).write_text("[]")
+            texts = pa.array(islice(cycle(map("\n".join, prose())), SHARD_ROWS if with_text else 0))
+            for shard in range(shards if with_text else 0):
+                urls = [f"https://site{n % 5000}.example/{shard}/{n}" for n in range(SHARD_ROWS)]
+                labels = dict.fromkeys(("date", "dump"), pa.repeat("one", SHARD_ROWS))
+                table = pa.table({"text": texts, "id": urls, "url": urls, **labels})
+                pq.write_table(
+                    table, folder / f"{shard:05d}.parquet", use_dictionary=False, compression="zstd"
+                )
             return {"shards": [{"rows": SHARD_ROWS, "dumps": ["one"]}] * shards, "dropped": {}}
 
         self.store.put(corpus.files[0].name, write)
@@ -100,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, default=10_000_000)
     with tempfile.TemporaryDirectory() as folder:
-        pool = Synthetic(Store.open(folder), parser.parse_args().documents)
+        pool = Synthetic(Store.open(f"{folder}/store"), parser.parse_args().documents)
         pool.fill()
         print(f"First threshold, with the search for collisions: {pool.select(0.67)}", flush=True)
         for threshold in (0.5, 0.8):

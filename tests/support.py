@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -81,6 +82,9 @@ def start(folder, *arguments, env=None):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # Background jobs ignore it.
     )
 
 
@@ -137,7 +141,7 @@ def reasons(corpus, by="id"):
 
 @cache
 def _pages():
-    pages = list(sample._prose())
+    pages = list(sample.prose())
     random.Random(0).shuffle(pages)
     return pages
 

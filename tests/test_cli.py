@@ -1,14 +1,27 @@
 """The command, run as a user runs it."""
 
 import json
+import re
 import shutil
 import socket
 import struct
+from pathlib import Path
 
 import pytest
 from wandb.proto import wandb_internal_pb2
 
-from tests.support import TINY, html, lab, prose, response, results, small_corpus, write_warc
+from tests.servers import Handler, serving
+from tests.support import (
+    TINY,
+    html,
+    lab,
+    prose,
+    response,
+    results,
+    small_corpus,
+    wait_until,
+    write_warc,
+)
 
 MAIN_JOB = (
     "experiment=filter_lines_ratio",
@@ -120,10 +133,25 @@ def test_wandb_has_each_loss_curve_and_the_table_and_a_second_run_adds_nothing(f
     ]
     assert [row["tokens"] for row in history if row["loss"] > 0] == list(range(128, 1537, 128))
     assert history[-1]["eval/bits_per_byte"] == found["variants"][0]["scores"][1]
-    table = json.loads(next(folder.glob("workdir/wandb/*/files/media/table/*.json")).read_text())
-    assert [(row[0], row[3], row[6]) for row in table["data"]] == [
-        (v["name"], v["delta"], v["verdict"]) for v in found["variants"]
+    table = json.loads(next(folder.glob("workdir/wandb/*/files/media/table/verdicts*")).read_text())
+    assert table["data"] == [
+        [
+            v["name"],
+            v["tokens_kept_fraction"],
+            sum(v["scores"]) / 2,
+            v["delta"],
+            *(v["interval"] or [None] * 2),
+            v["verdict"],
+        ]
+        for v in found["variants"]
     ]
+    run = next(record.run for record in by_name["baseline-seed1"] if record.HasField("run"))
+    assert (run.run_group, run.job_type) == ("filter_lines_ratio", "baseline")
+    assert {"recipe", "source", "scale", "seed"} <= {item.key for item in run.config.update}
+    board = json.loads(
+        next(folder.glob("workdir/wandb/*/files/media/table/leaderboard*")).read_text()
+    )
+    assert {row[3] for row in board["data"]} == {row[2] for row in table["data"][:-1]}
 
     assert lab(folder, *MAIN_JOB, "out=again").returncode == 0
     assert (
@@ -131,6 +159,68 @@ def test_wandb_has_each_loss_curve_and_the_table_and_a_second_run_adds_nothing(f
         results(folder / "again")["runs_cached"],
     ) == (0, found["runs_trained"])
     assert sorted(folder.glob("workdir/wandb/offline-run-*")) == runs
+
+
+def test_wandb_gets_the_report_but_no_document_text(finished):
+    folder, _ = finished
+    excerpt = re.search(
+        r'class="excerpt">.*?<p>([\w ,]{20})', (folder / "out/report.html").read_text()
+    )[1]
+    (run,) = {
+        path.parents[3] for path in folder.glob("workdir/wandb/*/files/media/table/verdicts*")
+    }
+    artifacts = [record.artifact for record in wandb_records(run) if record.HasField("artifact")]
+    (report,) = [a.manifest.contents[0] for a in artifacts if a.type == "report"]
+    assert (
+        results(folder / "out")["question"].replace("'", "&#39;")
+        in Path(report.local_path).read_text()
+    )
+    files = [path for path in folder.glob("workdir/wandb/**/*") if path.is_file()]
+    assert not [path for path in files if excerpt.encode() in path.read_bytes()]
+
+
+def test_a_wandb_outage_neither_delays_nor_loses_and_sync_says_so(finished, tmp_path):
+    class Down(Handler):
+        def do_POST(self):
+            self.server.requests[self.path] += 1
+            self.reply(self.server.status, b"", {})
+
+    folder, _ = finished
+    unsent = sorted(folder.glob("workdir/wandb/offline-run-*"))
+    assert "wandb login" in lab(folder, "sync", env={"WANDB_API_KEY": "", "NETRC": "absent"}).stderr
+    with serving({}, Down) as server:
+        server.status, key = 503, "k" * 40
+        env = {"WANDB_MODE": "online", "WANDB_API_KEY": key, "WANDB_BASE_URL": server.url}
+        done = lab(folder, *MAIN_JOB, f"out={tmp_path}", env=env)
+        assert (done.returncode, "in the background" in done.stderr) == (0, True)
+        wait_until(lambda: server.requests)
+        assert (folder / "workdir/leases/wandb-upload").exists()  # The command ended before it.
+        server.status = 401
+        wait_until(lambda: not (folder / "workdir/leases/wandb-upload").exists())
+        assert (
+            f"{len(unsent)} of {len(unsent)} run(s) were not sent"
+            in lab(folder, "sync", env=env).stderr
+        )
+    assert results(tmp_path)["variants"] == results(folder / "out")["variants"]
+    assert not [p for p in folder.rglob("*") if p.is_file() and key.encode() in p.read_bytes()]
+
+
+def test_prefetch_leaves_nothing_for_an_offline_node_to_download(tmp_path):
+    small_corpus(tmp_path / "in.jsonl")
+    given = (
+        "source=files",
+        "source.path=in.jsonl",
+        "recipe=raw",
+        *TINY,
+        "seeds=1",
+        "placebo=false",
+    )
+    given += ("+variants.short.recipe.rules.short_line_ratio.threshold=0.67", "executor.workers=1")
+    env = {"HF_HUB_CACHE": str(tmp_path / "cache")}
+    assert "Cannot download" in lab(tmp_path, *given, env=env | {"HF_HUB_OFFLINE": "1"}).stderr
+    assert lab(tmp_path, "prefetch", *given, env=env).returncode == 0
+    done = lab(tmp_path, *given, "wandb.mode=disabled", env=env | {"HF_HUB_OFFLINE": "1"})
+    assert (done.returncode, "Preparing" in done.stderr) == (0, False)
 
 
 def test_a_variants_recipe_builds_the_corpus_that_was_judged(finished):
@@ -210,7 +300,9 @@ def test_plan_explains_the_papers_model_and_touches_no_store(tmp_path):
 
 
 def test_help_and_hydras_own_flags(tmp_path):
-    assert "filter_lines_ratio" in lab(tmp_path, "--help").stdout
+    lines = lab(tmp_path, "--help").stdout.splitlines()
+    assert "filter_lines_ratio" in "".join(lines)
+    assert (len(lines) <= 40, max(map(len, lines)) <= 80) == (True, True)
     assert (
         "terminal_punctuation: true" in lab(tmp_path, "build", "recipe=c4", "--cfg", "job").stdout
     )

@@ -39,6 +39,11 @@ class SharedContextModel(lighteval.LightevalModel):
                 "Check model=."
             ) from None
         self.model, self.device = model.to(device).eval(), device
+        self._logits = torch.empty(0)
+        for module in list(model.modules()):
+            for name, child in module.named_children():
+                if type(child).__name__ == "NewGELUActivation":  # The same, in one pass of eight.
+                    setattr(module, name, torch.nn.GELU("tanh"))
         self.config = lighteval.ModelConfig(model_name=folder.name)
         # lighteval's own cache is keyed by the model's path. The store does that job by content.
         self._cache = SimpleNamespace(_init_registry=lambda _: None)
@@ -133,14 +138,24 @@ class SharedContextModel(lighteval.LightevalModel):
         targets = [(n * width + p, *rest) for n, row in enumerate(rows) for p, *rest in row.targets]
         places, tokens, requests = torch.tensor(targets, device=self.device).T
         needed, index = places.unique(return_inverse=True)
-        # A hook, so that whatever the model does after its output layer still happens.
-        with self.model.get_output_embeddings().register_forward_pre_hook(
-            lambda _, hidden: hidden[0].flatten(0, 1)[needed][None]
-        ):
+        # Within the model, so that whatever it does after its output layer still happens.
+        head = self.model.get_output_embeddings()
+        head.forward = lambda hidden: self._project(head, hidden.flatten(0, 1)[needed])[None]
+        try:
             logits = self.model(**inputs, use_cache=False).logits[0].float()
+        finally:
+            del head.forward
         right, top = logits[index, tokens], logits.amax(1, keepdim=True)
         normaliser = logits.sub_(top).exp_().sum(1).log_() + top[:, 0]
         return requests.cpu(), (right - normaliser[index]).double().cpu()
+
+    def _project(self, head: Any, hidden: torch.Tensor) -> torch.Tensor:
+        """Apply the output layer, into memory that is kept: new pages cost as much as the sums."""
+        if type(head) is not torch.nn.Linear or head.bias is not None or hidden.is_cuda:
+            return type(head).forward(head, hidden)
+        if len(self._logits) < len(hidden):
+            self._logits = hidden.new_empty(len(hidden), head.out_features)
+        return torch.mm(hidden, head.weight.T, out=self._logits[: len(hidden)])
 
     def greedy_until(self, docs: list[Any]) -> list[Any]:
         raise NotImplementedError("Ablation models are scored by likelihood alone.")

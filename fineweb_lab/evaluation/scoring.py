@@ -28,6 +28,7 @@ class Scores(Task):
     folder: Path = field(compare=False)
     threads: int = field(compare=False, default=1)
     kind = "scores"
+    revision = 2
     libraries = ("lighteval", "transformers", "torch")
 
     @property

@@ -64,6 +64,7 @@ class TaskStep(PipelineStep):
                 self._failure(task).write_text(message, encoding="utf-8")
             raise LabError(message) from error
         if computed:
+            print(f"Computed {task.name}", flush=True)
             self.computed.append(task.name)
             meter.finished += task.weight
             meter.write(0)

@@ -1,0 +1,36 @@
+"""Print docs/signals.md, from the descriptions beside each signal's code."""
+
+from fineweb_lab.config.library import catalogue
+from fineweb_lab.corpus.signals.catalogue import MEASURES, SIGNAL_NAMES
+
+HEAD = """# Signals
+
+<!-- Written by `python -m analysis.signal_table > docs/signals.md`. -->
+
+There are {count} built-in signals. One costs nothing until a [rule](recipes.md#rules) or a command
+asks for it, and is then measured once, together with those of its group, on the documents that reach it.
+
+Tokens and sentences are spaCy's, and words are tokens that are not all punctuation, unless a row
+says otherwise. Lines, paragraphs and words are given as a share of all. A ratio with nothing to divide
+by is missing, and no rule fires on it. The edited text is what C4's line edits leave.
+
+| Signal | Reads | Measures | Rules in the catalogue |
+| --- | --- | --- | --- |
+"""
+
+
+def page() -> str:
+    rows = []
+    for reads, kinds in MEASURES.items():
+        for name, meaning in (pair for kind in kinds for pair in kind.SIGNALS.items()):
+            rules = [
+                f"`{rule} {own['drop_if']}`"
+                for rule, own in catalogue()["rules"].items()
+                if own.get("signal") == name
+            ]
+            rows.append(f"| `{name}` | {reads} | {meaning} | {', '.join(rules)} |\n")
+    return HEAD.format(count=len(SIGNAL_NAMES)) + "".join(rows)
+
+
+if __name__ == "__main__":
+    print(page(), end="")

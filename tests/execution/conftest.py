@@ -1,0 +1,56 @@
+import pytest
+
+from tests.support import TINY, html, lab, prose, response, results, write_warc
+
+FINDINGS = ("name", "scores", "delta", "interval", "verdict", "tokens_kept_fraction", "funnel")
+
+
+class Study:
+    """A small experiment that passes every stage, with a signal of the user's own."""
+
+    def __init__(self, folder):
+        self.crawl = folder / "crawl"
+        for part in range(3):
+            numbers = [*range(8 * part, 8 * part + 8), 0]
+            write_warc(
+                self.crawl / f"{part}.warc.gz",
+                [response(f"{part}-{n}", html(prose(n))) for n in numbers],
+            )
+        (folder / "mine.py").write_text(
+            "def commas(text):\n    return text.count(',') / len(text)\n"
+        )
+        rule = f"{{function:'{folder}/mine.py:commas',drop_if:'>',threshold:0.009}}"
+        self.corpus = (
+            "source=files",
+            f"source.path={self.crawl}",
+            "source.extractor=resiliparse",
+            "recipe=raw",
+            "recipe.dedup={method:exact}",
+        )
+        self.variant = f"+variants.few_commas.recipe.rules.commas={rule}"
+        self.arguments = (
+            *self.corpus,
+            self.variant,
+            *TINY,
+            "scale.steps=20",
+            "seeds=2",
+            "placebo=false",
+            "wandb.mode=disabled",
+            "devices.kind=cpu",
+        )
+        self.expected = self.run(folder, "executor.workers=1")
+
+    def run(self, folder, *more, env=None):
+        done = lab(folder, *self.arguments, *more, env=env)
+        assert done.returncode == 0, done.stderr
+        self.said = done.stderr
+        return self.findings(folder / "out")
+
+    @staticmethod
+    def findings(out):
+        return [{key: variant[key] for key in FINDINGS} for variant in results(out)["variants"]]
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    return Study(tmp_path_factory.mktemp("study"))

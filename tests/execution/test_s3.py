@@ -1,0 +1,73 @@
+"""Sources and exports on a real S3 server."""
+
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.services import S3
+from tests.support import lab, results, start, wait_until
+
+pytest.importorskip("s3fs")
+RAW = ("build", "source=files", "recipe=raw", "executor.workers=1")
+
+
+@pytest.fixture
+def s3(tmp_path_factory):
+    with S3(tmp_path_factory.mktemp("s3")) as server:
+        server.files.mkdir("lab")
+        yield server
+
+
+def put(s3, name, text):
+    s3.files.pipe_file(f"lab/{name}", json.dumps({"text": text}).encode())
+
+
+def test_a_source_on_s3_gives_the_local_results_and_leaks_no_key(study, s3, tmp_path):
+    s3.files.put(f"{study.crawl}/", "lab/crawl/", recursive=True)
+    more = ("source.path=s3://lab/crawl", "executor.workers=1", "wandb.mode=offline")
+    assert study.run(tmp_path, *more, env=s3.env) == study.expected
+    assert not [
+        p for p in tmp_path.rglob("*") if p.is_file() and s3.secret.encode() in p.read_bytes()
+    ]
+
+
+def test_an_export_replaces_its_own_files_and_sees_a_changed_source(s3, tmp_path):
+    def build(out, *more):
+        return lab(tmp_path, *RAW, "source.path=s3://lab/in", f"out=s3://{out}", *more, env=s3.env)
+
+    put(s3, "corpus/notes.jsonl", "Mine.")
+    for text, dump in (
+        ("First.", "old"),
+        ("Other.", "old"),
+        ("Other.", "new"),
+    ):  # One name and size.
+        put(s3, "in/a.jsonl", text)
+        assert build("lab/corpus", f"source.dump={dump}").returncode == 0
+        (file,) = s3.files.find("lab/corpus/data")
+        assert pq.read_table(file, filesystem=s3.files)["text"].to_pylist() == [text]
+    assert json.loads(s3.files.cat("lab/corpus/results.json"))["documents_out"] == 1
+    assert s3.files.exists("lab/corpus/notes.jsonl")
+    assert not list(tmp_path.glob("workdir/outgoing/*"))
+    put(s3, "theirs/data/a.jsonl", "Theirs.")
+    assert "which fineweb_lab did not write" in build("lab/theirs").stderr
+    assert "no such bucket" in build("absent/corpus").stderr
+
+
+def test_a_server_that_goes_away_costs_only_what_was_unfinished(s3, tmp_path):
+    for number in range(150):
+        put(s3, f"in/{number}.jsonl", f"Text {number}.")
+    given = (*RAW, "source.path=s3://lab/in")
+    command = start(tmp_path, *given, env=s3.env | {"AWS_MAX_ATTEMPTS": "1"})
+    wait_until(lambda: len(list(tmp_path.glob("workdir/documents/*"))) >= 3)
+    s3.__exit__()
+    assert command.wait() == 1
+    assert "s3://lab/in/" in command.stderr.read()
+    finished = {
+        path: path.stat().st_mtime_ns for path in tmp_path.glob("workdir/documents/*/*.parquet")
+    }
+    assert 3 <= len(finished) < 150
+    s3.__enter__()
+    assert lab(tmp_path, *given, env=s3.env).returncode == 0
+    assert results(tmp_path / "out")["documents_out"] == 150
+    assert {path: path.stat().st_mtime_ns for path in finished} == finished

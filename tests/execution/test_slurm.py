@@ -1,0 +1,151 @@
+"""`executor=slurm`, on a real cluster of one node."""
+
+import json
+import os
+import re
+import signal
+
+import pytest
+
+from fineweb_lab.cli import compose
+from fineweb_lab.commands import workspace
+from fineweb_lab.execution.slurm import cluster
+from fineweb_lab.execution.slurm.arrays import JobArray
+from fineweb_lab.execution.slurm.jobs import Job
+from fineweb_lab.execution.stage import Stage
+from fineweb_lab.training import devices
+from tests import services
+from tests.services import ask
+from tests.support import lab, results, start, wait_until, write_jsonl
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with services.slurm() as env:
+        yield env
+
+
+def queue(slurm, stage=""):
+    lines = ask(slurm, "squeue", "-h", "-r", "-o", "%j %i %T %r").splitlines()
+    return [line.split()[1:] for line in lines if line.split()[0].endswith(stage)]
+
+
+def test_an_experiment_outlasts_a_logout_and_gives_the_local_results(study, slurm, tmp_path):
+    # Three files need two arrays, since this cluster's hold two jobs.
+    given = ("executor=slurm", "executor.gpu.workers=1", "executor.cpu.setup=export TOKEN=hunter2")
+    command = start(tmp_path, *study.arguments, *given, env=slurm)
+    wait_until(lambda: queue(slurm, "checking") or command.poll() is not None, 400)
+    assert command.poll() is None, command.stderr.read()
+    os.killpg(command.pid, signal.SIGHUP)
+    command.wait()
+    assert queue(slurm, "evaluating")[0][1] == "PENDING"
+    assert re.search(
+        r"Slurm \d+: Training, 4 task.*\nSlurm \d+: Evaluating.*Dependency",
+        lab(tmp_path, "status", env=slurm).stdout,
+        re.S,
+    )
+
+    assert study.run(tmp_path, *given, env=slurm) == study.expected
+    assert "Evaluating: picking up 1 Slurm job" in study.said
+    assert len(list(tmp_path.glob("workdir/logs/*-training*"))) == 1
+    assert not list(tmp_path.glob("workdir/jobs/*"))
+    assert not [p for p in tmp_path.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
+
+
+def test_a_run_near_its_time_limit_saves_is_requeued_and_ends_the_same(study, slurm, tmp_path):
+    longer = (
+        "scale.steps=400",
+        "seeds=1",
+        "max_epochs=9",
+        "+variants.few_commas.recipe.rules.commas.threshold=1",
+    )
+    longer = (*longer[:-1], longer[-1].replace("+", "++"))
+    unbroken = study.run(tmp_path, *longer, "executor.workers=1")
+    assert lab(tmp_path, "clean", "clean.what=scores", "clean.ask=false").returncode == 0
+    command = start(tmp_path, *study.arguments, *longer, "executor=slurm", env=slurm)
+    wait_until(lambda: list(tmp_path.glob("workdir/unfinished/*/progress.json")))
+    ((job, *_),) = queue(slurm, "training")
+    ask(slurm, "scancel", "--batch", "--signal=USR1", job)  # As Slurm does before the limit.
+    (saved,) = wait_until(
+        lambda: list(tmp_path.glob("workdir/unfinished/*/checkpoints/*/curve.json"))
+    )
+    assert 0 < len(json.loads(saved.read_text())["loss"]) < 400
+    assert command.wait() == 0, command.stderr.read()
+    assert study.findings(tmp_path / "out") == unbroken
+    assert "Restarts=1" in ask(slurm, "scontrol", "show", "job", job)
+
+
+@pytest.fixture
+def build(tmp_path):
+    for name in "ab":
+        write_jsonl(tmp_path / "in" / f"{name}.jsonl", [{"text": f"Text {name}."}])
+    return "build", "source=files", "source.path=in", "recipe=raw", "executor=slurm"
+
+
+def test_a_failed_task_is_named_with_its_log_and_alone_is_done_again(build, slurm, tmp_path):
+    (tmp_path / "in" / "b.jsonl").write_text("Not JSON.")
+    done = lab(tmp_path, *build, env=slurm)
+    log = re.search(r"b\.jsonl, line 1.* The log is in (.*)\.", done.stderr)[1]
+    assert any("Traceback" in path.read_text() for path in (tmp_path / log).glob("*.log"))
+    (kept,) = tmp_path.glob("workdir/documents/*")
+    before = (kept / "00000.parquet").stat().st_mtime_ns
+    write_jsonl(tmp_path / "in" / "b.jsonl", [{"text": "Mended."}])
+    assert lab(tmp_path, *build, "executor.workers=1", env=slurm).returncode == 0
+    assert (
+        results(tmp_path / "out")["documents_out"],
+        (kept / "00000.parquet").stat().st_mtime_ns,
+    ) == (2, before)
+
+
+@pytest.mark.parametrize("how", ["cancel", "interrupt"])
+def test_cancel_and_ctrl_c_stop_the_jobs(build, slurm, tmp_path, how):
+    command = start(tmp_path, *build, "+executor.cpu.sbatch.begin=now+1hour", env=slurm)
+    wait_until(lambda: queue(slurm, "reading"))
+    if how == "cancel":
+        assert "1 command(s) and 1 Slurm job(s)" in lab(tmp_path, "cancel", env=slurm).stdout
+    else:
+        os.killpg(command.pid, signal.SIGINT)
+    assert command.wait()
+    assert not queue(slurm)
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["executor.cpu.partition=absent"], "sbatch failed: .*[iI]nvalid partition"),
+        (
+            ["executor.cpu.partition=short", "executor.cpu.hours=1"],
+            r"never start \(PartitionTimeLimit",
+        ),
+        (["executor.cpu.setup=false"], "Reading ended without .*jsonl.* The log is in"),
+    ],
+)
+def test_a_job_that_cannot_run_says_why(build, slurm, tmp_path, more, message):
+    done = lab(tmp_path, *build, *more, env=slurm)
+    assert done.returncode == 1
+    assert re.search(message, done.stderr), done.stderr
+    assert not queue(slurm)
+
+
+def test_gpu_jobs_find_their_partition_and_ask_for_whole_nodes(store, monkeypatch):
+    nodes = "cpu*|(null)|64|250000\nbig|gpu:h100:8(S:0-1)|96|2000000\n"
+    monkeypatch.setattr(cluster, "call", lambda *_: nodes)
+    gpu = (
+        "executor.gpu.hours=24",
+        "executor.gpu.account=lab",
+        "+executor.gpu.sbatch={exclusive:true,comment:'a b'}",
+    )
+    settings = compose("scale=fineweb", "devices.nodes=4", "executor=slurm", *gpu)
+    executor = workspace.new_executor(store, settings.executor)
+    settings = workspace.placed(settings, executor)
+    layout = devices.layout(settings.scale, settings.devices, executor.machine)
+    assert (settings.devices.kind, layout.processes, layout.launcher[0]) == ("cuda", 32, "srun")
+    monkeypatch.setattr(Stage, "wants_gpu", True)
+    stage = Stage("Training", [], runs_models=True, processes=layout.per_node, nodes=layout.nodes)
+    array = JobArray(Job.create(store, stage), stage, executor._resources(stage), 3, 1001, [])
+    asked = re.findall(
+        "#SBATCH --(.*)", array.get_launch_file_contents(array.get_sbatch_args(3), "")
+    )
+    wanted = "partition=big nodes=4 gres=gpu:8 cpus-per-task=32 time=1440 account=lab exclusive requeue array=0-2"
+    assert {*wanted.split(), 'comment="a b"', "signal=B:USR1@300"} <= set(asked)
+    assert not [option for option in asked if option.startswith(("qos", "mem"))]

@@ -1,0 +1,67 @@
+"""The manual says what the product does."""
+
+import re
+import shlex
+
+import pytest
+
+from analysis import signal_table
+from fineweb_lab import housekeeping
+from fineweb_lab.cli import compose
+from tests.support import ROOT, TINY
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "analysis" / "README.md"]
+
+
+def blocks(text):
+    return re.findall(r"```(\w*)\n(.*?)```", text, re.S)
+
+
+def commands(text):
+    shell = "".join(body for kind, body in blocks(text) if kind == "sh").replace("\\\n", "")
+    lines = re.findall(r"^python -m fineweb_lab (.*)", shell, re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+class TestOnTheSample:
+    @pytest.fixture
+    def executor(self, shared_executor):
+        return shared_executor
+
+    def test_from_an_idea_to_a_verdict_in_under_15_lines(self, command, tmp_path):
+        text = (ROOT / "docs" / "own-filters.md").read_text().partition("## The forms")[0]
+        assert sum(body.count("\n") for _, body in blocks(text)) < 15
+        for kind, body in blocks(text):
+            if kind != "sh":
+                path = tmp_path / body.splitlines()[0].removeprefix("# ")
+                path.parent.mkdir(exist_ok=True)
+                path.write_text(body)
+        seen, swept = (command(*arguments, *TINY, "seeds=2") for arguments in commands(text))
+        assert seen.rules["shouting"]["documents"] > 1000
+        assert all(variant.interval and variant.delta for variant in swept.variants[1:])
+        assert [point.threshold for point in swept.sweep.curve] == [0.2, 0.5]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_are_valid_and_links_lead_somewhere(page):
+    text = page.read_text()
+    for arguments in commands(text):
+        if not re.search(r"^-m |recipe=mine|\.yaml", " ".join(arguments)):
+            compose(*arguments)
+    for target, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_the_table_of_signals_is_up_to_date():
+    assert (ROOT / "docs" / "signals.md").read_text() == signal_table.page()
+
+
+def test_status_and_clean_know_every_kind_of_entry():
+    source = "".join(path.read_text() for path in ROOT.glob("fineweb_lab/**/*.py"))
+    kinds = set(re.findall(r'^    kind = "(\w+)"', source, re.M))
+    known = {folder for folders in housekeeping.FOLDERS.values() for folder in folders}
+    assert kinds - known == {"files", "uploads"}  # These two live in `out`.
