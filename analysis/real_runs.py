@@ -2,7 +2,7 @@
 
 placebos   A baseline and five placebos that drop 5% to 25%: how many five-seed subsets give any
            win or loss? The subsets overlap, so they are far fewer independent tests.
-control    A fifth of the documents have their words shuffled. A pilot gives the seeds for 97%
+control    A share of the documents have their words shuffled. A pilot gives the seeds for 97%
            power; how many of ten repeats, each on fresh seeds, call that `worse`?
 pairing    How many times as many runs would independent seeds need, for rules that remove 5% and
            20% of the tokens? The interval is a bootstrap over seeds.
@@ -27,14 +27,15 @@ from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Store
 from fineweb_lab.verdicts import intervals, power
 
-PILOT_SEEDS, REPEATS = 4, 10
+REPEATS, MOST_SEEDS = 10, 6
+"""Repeats that would need more seeds each are not run."""
 
 
 def baseline_arm(bench: Bench) -> Arm:
     return build_arms(bench.executor, bench.settings, {"baseline": bench.settings.baseline})[0]
 
 
-def placebos(bench: Bench, seeds: int) -> None:
+def placebos(bench: Bench, seeds: int, _: list[float]) -> None:
     base, suite = baseline_arm(bench), bench.settings.eval
     thinned = [
         replace(base, placebo_tokens=base.tokens * kept // 100) for kept in range(95, 74, -5)
@@ -52,31 +53,33 @@ def placebos(bench: Bench, seeds: int) -> None:
     print(f"{sum(wrong)} of {len(wrong)} overlapping subsets give a win or a loss")
 
 
-def control(bench: Bench, _: int) -> None:
+def control(bench: Bench, pilot_seeds: int, shares: list[float]) -> None:
     base, settings, rng = baseline_arm(bench), bench.settings, random.Random(0)
     path = Path(settings.workdir, "shuffled.jsonl")
     with path.open("w") as file:
         for selection in base.corpus.selections:
             for row in selection.shard.read("id", "text").take(selection.kept).to_pylist():
                 words = row["text"].split(" ")
-                text = " ".join(rng.sample(words, len(words)) if rng.random() < 0.2 else words)
+                text = " ".join(
+                    rng.sample(words, len(words)) if rng.random() < shares[0] else words
+                )
                 file.write(json.dumps(row | {"text": text}) + "\n")
     shuffled = Variant(replace(settings.source, path=str(path)), settings.recipe)
     arms = [base, *build_arms(bench.executor, settings, {"shuffled": shuffled})]
-    pilot = judge(bench.trials(arms, range(PILOT_SEEDS)), settings.eval)[1]
+    pilot = judge(bench.trials(arms, range(pilot_seeds)), settings.eval)[1]
     assert pilot.noise and pilot.delta
     needed = power.seeds_needed(pilot.noise, pilot.delta, 1, 0.97)
     print(f"Pilot: {pilot.delta:+.4f}, {pilot.noise}. Seeds for 97% power: {needed}", flush=True)
-    if needed:
-        starts = range(PILOT_SEEDS, PILOT_SEEDS + REPEATS * needed, needed)
+    if needed and needed <= MOST_SEEDS:
+        starts = range(pilot_seeds, pilot_seeds + REPEATS * needed, needed)
         repeats = [judge(bench.trials(arms, range(s, s + needed)), settings.eval) for s in starts]
         print([results[1].verdict for results in repeats])
 
 
-def pairing(bench: Bench, seeds: int) -> None:
+def pairing(bench: Bench, seeds: int, shares: list[float]) -> None:
     settings, rng = bench.settings, np.random.default_rng(0)
     variants = sweep.variants(
-        bench.executor, settings, Sweep("line_punct_ratio", removed=(0.05, 0.2))
+        bench.executor, settings, Sweep("line_punct_ratio", removed=tuple(shares))
     )
     arms = build_arms(bench.executor, settings, variants)
     trials = bench.trials(arms, range(seeds))
@@ -94,18 +97,20 @@ def pairing(bench: Bench, seeds: int) -> None:
 
 
 def main() -> None:
-    studies = {"placebos": (placebos, 12), "control": (control, 0), "pairing": (pairing, 24)}
+    studies = {"placebos": (placebos, 12), "control": (control, 4), "pairing": (pairing, 24)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("study", choices=studies)
     parser.add_argument("source", help="real text, many times the token budget")
     parser.add_argument("--seeds", type=int)
+    parser.add_argument("--shares", type=float, nargs="+", help="to shuffle, or to remove")
     options, overrides = parser.parse_known_args()
     settings = compose("source=files", f"source.path={options.source}", "recipe=raw", *overrides)
     study, seeds = studies[options.study]
+    shares = [0.2] if study is control else [0.05, 0.2]
     with Executor(Store.open(settings.workdir), settings.executor.workers) as executor:
-        study(Bench(executor, settings), options.seeds or seeds)
+        study(Bench(executor, settings), options.seeds or seeds, options.shares or shares)
 
 
 if __name__ == "__main__":

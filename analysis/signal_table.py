@@ -8,11 +8,11 @@ HEAD = """# Signals
 <!-- Written by `python -m analysis.signal_table > docs/signals.md`. -->
 
 There are {count} built-in signals. One costs nothing until a [rule](recipes.md#rules) or a command
-asks for it, and is then measured once, together with those of its group, on the documents that reach it.
+asks for it. It is then measured once, with those of its group, on the documents that reach it.
 
 Tokens and sentences are spaCy's, and words are tokens that are not all punctuation, unless a row
-says otherwise. Lines, paragraphs and words are given as a share of all. A ratio with nothing to divide
-by is missing, and no rule fires on it. The edited text is what C4's line edits leave.
+says otherwise. A ratio is a share of all lines, paragraphs, words or characters. With nothing to
+divide by it is missing, and no rule fires on it. The edited text is what C4's line edits leave.
 
 | Signal | Reads | Measures | Rules in the catalogue |
 | --- | --- | --- | --- |

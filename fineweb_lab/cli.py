@@ -1,5 +1,6 @@
 """The command line: Hydra in, frozen settings out. Nothing else sees a `DictConfig`."""
 
+import gc
 import importlib
 import io
 import os
@@ -56,6 +57,7 @@ _LIST_KEYS = ("source.path", "compare.paths", "leaderboard.merge")
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(100_000)  # A short command is mostly imports, which leave no garbage.
     warnings.filterwarnings("ignore", message="SOCKS support")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name must not crash an ASCII terminal.
@@ -64,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             print(usage())
             return
         sys.argv[1:] = overrides = rewrite(arguments)
-        library.register()
+        library.register(overrides)
         # Let errors through, to be explained here instead of printed by Hydra with a trace.
         os.environ["HYDRA_FULL_ERROR"] = "1"
         with _explained(overrides), keeping_workers():
@@ -115,7 +117,7 @@ def _explained(overrides: Sequence[str]) -> Iterator[None]:
 def compose(*arguments: str) -> "Settings":
     """Return the settings that a command line would give."""
     overrides = rewrite(arguments)
-    library.register()
+    library.register(overrides)
     with _explained(overrides):
         return _settings(_compose(overrides), overrides)
 
@@ -192,7 +194,7 @@ def _explain(error: Exception, overrides: Sequence[str]) -> LabError:
 
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")
-        return unknown(group or "config", name, error.options or library.files(group))
+        return unknown(group or "config", name, library.files(group) or error.options or ())
     if isinstance(error, OverrideParseException):
         return LabError(
             f"Cannot parse {error.override!r}. Write key=value, a list as key=[a,b], "

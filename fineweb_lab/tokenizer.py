@@ -1,6 +1,7 @@
 """Tokenizers: GPT-2's for counting, and any other, whole or cut short, for training."""
 
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -85,18 +86,33 @@ class Tokenizer(Task):
         return json.dumps(spec)
 
 
+@dataclass(frozen=True)
+class Gpt2File(Task):
+    """A copy in the store, since every command needs it and the Hub's client is slow to load."""
+
+    commit: str
+    kind = "downloads"
+
+    def compute(self, folder: Path) -> Meta:
+        remedy = (
+            "It is needed once, to count tokens: check the network, or point HF_HOME at a cache "
+            "that has it."
+        )
+        shutil.copyfile(
+            hub_file(GPT2, "tokenizer.json", self.commit, remedy), folder / "tokenizer.json"
+        )
+        return {}
+
+
 def load_tokenizer(store: Store, name: str = GPT2, cut_to: int | None = None) -> Tokenizer:
     """Return the tokenizer of a Hub model, a folder or a `tokenizer.json`."""
     local = Path(name).expanduser()
     path = local / "tokenizer.json" if local.is_dir() else local
-    if not path.is_file():
-        remedy = (
-            "It is needed once, to count tokens: check the network, or point HF_HOME at a cache "
-            "that has it."
-            if name == GPT2
-            else "Check the name and the network, or give scale.tokenizer.name= a local folder."
-        )
-        path = hub_file(name, "tokenizer.json", GPT2_REVISION if name == GPT2 else None, remedy)
+    if name == GPT2 and not path.is_file():
+        path = Gpt2File(store, GPT2_REVISION).entry.folder / "tokenizer.json"
+    elif not path.is_file():
+        remedy = "Check the name and the network, or give scale.tokenizer.name= a local folder."
+        path = hub_file(name, "tokenizer.json", None, remedy)
     tokenizer = Tokenizer(store, store.asset(path), cut_to, is_gpt2=name == GPT2)
     tokenizer.ensure()
     return tokenizer

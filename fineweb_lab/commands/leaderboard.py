@@ -31,7 +31,5 @@ def run(settings: Settings) -> LeaderboardResult:
     show_leaderboard(result)
     terminal.say(f"The boards are in {settings.shown_out}/report.html.")
     if groups and exported:
-        terminal.say(
-            f"Colleagues can add them with leaderboard.merge={records.FILE}, from there too."
-        )
+        terminal.say(f"A colleague can merge {settings.shown_out}/{records.FILE}.")
     return result

@@ -1,6 +1,7 @@
 """The recipes and experiments at hand: the bundled ones, then the current directory's."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ Tree = dict[str, Any]
 PACKAGE = Path(__file__).parent.parent
 FOLDERS = {"recipe": "recipes", "experiment": "experiments"}
 SUFFIXES = (".yaml", ".yml")
+DEFAULT_RECIPE = "fineweb"
 BROKEN = "broken_file"
 """Stands in for a file that cannot be read, so that it stops only the commands that use it."""
 _given: dict[str, dict[str, Path]] = {}
@@ -86,7 +88,8 @@ def merge(base: Any, changes: Any) -> Any:
 @cache
 def catalogue() -> Tree:
     """Every built-in rule, turned off. Recipes merge onto this."""
-    return load(PACKAGE / "conf" / "catalogue.yaml")
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return dict(yaml.load((PACKAGE / "conf" / "catalogue.yaml").read_bytes(), loader))
 
 
 def recipe_changes(name: str, within: tuple[str, ...] = ()) -> Tree:
@@ -101,11 +104,18 @@ def recipe_changes(name: str, within: tuple[str, ...] = ()) -> Tree:
     return dict(merge(recipe_changes(str(parent), (*within, name)), tree)) if parent else tree
 
 
-def register() -> None:
+def register(overrides: Sequence[str]) -> None:
     """Offer each recipe and experiment to Hydra, as the groups `recipe` and `experiment`."""
+    # Reading every file would take longer than `status` does. Users' own may name any other.
+    mentioned, ours = " ".join([*overrides, DEFAULT_RECIPE, ""]), bundled("experiment")
+    for name, path in sorted(files("experiment").items(), key=lambda p: p[1].parent == ours):
+        if path.is_file() and (name in mentioned or path.parent != ours or "glob(" in mentioned):
+            mentioned += path.read_text("utf-8", "replace")
     store = ConfigStore.instance()
     for group in FOLDERS:
         for name, path in files(group).items():
+            if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)|glob\(", mentioned):
+                continue
             try:
                 tree = recipe_changes(name) if group == "recipe" else {"name": name} | load(path)
                 package = group if group == "recipe" else "_global_"

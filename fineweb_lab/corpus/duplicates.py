@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
@@ -67,6 +66,8 @@ class Collisions(Task):
         return {"members": len(members)}
 
     def _keys(self) -> Iterator[tuple[NDArray[Any], ...]]:
+        import pyarrow.compute as pc
+
         start = 0
         for shard, fragments in zip(self.signed.shards, self.signed.fragments, strict=True):
             apart = self.signed.apart_by_snapshot
@@ -223,6 +224,8 @@ def group_by_scope(store: Store, selections: Sequence["Selection"], scope: str) 
 
 def _by_snapshot(shard: Shard, value: Callable[[str], int]) -> NDArray[np.uint64]:
     """Return `value` of each row's snapshot."""
+    import pyarrow.compute as pc
+
     values = np.array([value(dump) for dump in shard.dumps], np.uint64)
     if len(shard.dumps) == 1:
         return np.repeat(values, shard.rows)

@@ -90,7 +90,7 @@ def _first_look(
     own_signal = rule.function or rule.filter or rule.model or rule.table or rule.column
     view = RuleView(
         name,
-        f"From {own_signal}." if own_signal else f"{rule.signal}: {DESCRIPTIONS[rule.signal]}",
+        f"From {own_signal}." if own_signal else DESCRIPTIONS[rule.signal],
         rule.drop_if,
         threshold,
         stops,

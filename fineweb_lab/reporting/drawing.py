@@ -48,7 +48,8 @@ def signal_axis(axes: Any, edges: list[float], is_logarithmic: bool) -> None:
 
     if is_logarithmic:
         axes.set_xscale("function", functions=(np.log1p, np.expm1))
-        axes.set_xticks([0, *(10**n for n in range(int(np.log10(edges[-1])) + 1))])
+        decades, is_short = range(int(np.log10(edges[-1])) + 1), edges[-1] < 5000 * (edges[0] + 1)
+        axes.set_xticks([0, *(k * 10**n for n in decades for k in ((1, 3) if is_short else (1,)))])
         axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
     elif edges[1] - edges[0] == 1:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))

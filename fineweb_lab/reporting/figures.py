@@ -9,7 +9,7 @@ from fineweb_lab.reporting import wording
 from fineweb_lab.reporting.drawing import BLUE, COLOURS, GREEN, INK, short, svg
 from fineweb_lab.reporting.results.experiment import PLACEBO, ExperimentResult
 
-CURVE_POINTS = 100
+CURVE_POINTS = 40
 
 
 def differences(result: ExperimentResult) -> str:

@@ -43,7 +43,7 @@ def _histogram(rule: dict[str, Any]) -> str:
     counts, edges = rule["histogram"], rule["edges"]
 
     def draw(axes: Any) -> None:
-        axes.stairs(counts, edges, color=BLUE, fill=True, alpha=0.75, baseline=0.5)
+        axes.stairs(np.maximum(counts, 0.5), edges, color=BLUE, fill=True, alpha=0.75, baseline=0.5)
         axes.set(yscale="log", ylim=(0.5, 2 * max(*counts, 5)), ylabel="Documents")
         axes.yaxis.set_minor_locator(ticker.NullLocator())
         axes.yaxis.set_major_formatter(lambda count, _: wording.compact(count))

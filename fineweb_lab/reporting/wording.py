@@ -127,7 +127,9 @@ def notes(result: ExperimentResult) -> Iterator[str]:
             yield "The placebo drops documents at random, yet got a verdict. Distrust the others."
     if len(result.seeds) == 1:
         yield "One seed gives no interval. Use at least seeds=2."
-    elif undecided := [v for v in variants if v.verdict == "inconclusive" and v.interval]:
+    elif undecided := [
+        v for v in variants if v.verdict == "inconclusive" and v.interval and v.name != PLACEBO
+    ]:
         needs = [f"{v.name} {v.seeds_to_decide or 'more items'}" for v in undecided]
         yield f"Seeds that would decide, if the estimates hold: {', '.join(needs)}."
     if gains := sorted(v.pairing_gain for v in variants if v.pairing_gain and not v.same_as):

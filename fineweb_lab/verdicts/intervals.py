@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 Floats = NDArray[np.float64]
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
@@ -62,6 +61,8 @@ def half_width(
     `looks` is the number of variants that were compared on these items before, if one was picked
     from among them: fresh seeds do not make the items fresh.
     """
+    from scipy import special
+
     t = special.stdtrit(seed_freedom(seeds, variants), 1 - ERROR_RATE / 2 / variants)
     z = special.stdtrit(max(items - 1, 1), 1 - ERROR_RATE / 2 / max(variants, looks))
     return np.sqrt(t**2 * seed_variance / seeds + z**2 * item_variance)

@@ -1,7 +1,6 @@
 """What a number of seeds can detect, and how many seeds a difference needs."""
 
 import numpy as np
-from scipy import special
 
 from fineweb_lab.verdicts.intervals import MOST_SEEDS, Noise, half_width
 
@@ -13,6 +12,8 @@ _DRAWS = 4000
 
 def _thresholds(noise: Noise, seeds: int, variants: int) -> np.ndarray:
     """Simulate how large the true difference had to be for each of many experiments to find it."""
+    from scipy import special
+
     rng = np.random.default_rng(0)
     own = special.chdtri(seeds - 1, (np.arange(_DRAWS) + 0.5) / _DRAWS)
     others = rng.gamma((seeds - 1) * (variants - 1) / 2, 2, _DRAWS)

@@ -146,6 +146,7 @@ def test_gpu_jobs_find_their_partition_and_ask_for_whole_nodes(store, monkeypatc
     asked = re.findall(
         "#SBATCH --(.*)", array.get_launch_file_contents(array.get_sbatch_args(3), "")
     )
-    wanted = "partition=big nodes=4 gres=gpu:8 cpus-per-task=32 time=1440 account=lab exclusive requeue array=0-2"
+    wanted = "partition=big nodes=4 gres=gpu:8 cpus-per-task=32 time=1440"
+    wanted += " account=lab exclusive requeue array=0-2"
     assert {*wanted.split(), 'comment="a b"', "signal=B:USR1@300"} <= set(asked)
     assert not [option for option in asked if option.startswith(("qos", "mem"))]

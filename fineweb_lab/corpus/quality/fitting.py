@@ -14,8 +14,6 @@ PENALTIES = (0.5, 1.5, 5.0)
 EMBEDDING_WEIGHT = 0.2
 """The embedding's mean squared length, beside the words' 1."""
 TUNING_DOCUMENTS = 5000
-DEPTH_TOLERANCE = 0.01
-"""The Spearman correlation that is given up for an encoder cut shorter, and so faster."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,9 @@ def fit(embeddings: Floats, counts: Any, scores: Floats) -> Fit:
         return spearman(_held_out(*parts, penalty), scores[tuning]) or 0.0
 
     grid = np.array([[quality(d, p) for p in PENALTIES] for d in range(embeddings.shape[1])])
-    depth = int(np.argmax(grid.max(1) >= grid.max() - DEPTH_TOLERANCE))
+    # The shallowest, and so fastest, that is within one standard error of the best.
+    error = (1 - grid.max() ** 2) / len(tuning) ** 0.5
+    depth = int(np.argmax(grid.max(1) >= grid.max() - error))
     chosen = (embeddings[:, depth], counts, scores, PENALTIES[int(grid[depth].argmax())])
     head, held_out = _ridge(*chosen), _held_out(*chosen)
     # Regression shrinks towards the mean, so that hardly any document would reach a score of 3.

@@ -62,7 +62,7 @@ class C4Statistics(Measure):
     libraries = ("spacy",)
     SIGNALS: ClassVar = {
         "lorem_ipsum": "Lines with lorem ipsum, among those that C4's edits leave by that step.",
-        "curly_bracket": "Lines with `{`, likewise.",
+        "curly_bracket": "Lines with `{`, among those that C4's edits leave by that step.",
         "sentence_count": "Sentences in the lines that C4's edits leave.",
     }
 

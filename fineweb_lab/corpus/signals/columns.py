@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
@@ -126,6 +125,8 @@ class OtherSnapshot(Measure):
 
 
 def _numbers(column: Any, place: str) -> NDArray[np.float64]:
+    import pyarrow.compute as pc
+
     try:
         if pa.types.is_string(column.type):
             column = pc.utf8_trim_whitespace(column)

@@ -23,11 +23,11 @@ def repeats(items: list[str]) -> tuple[int, int]:
 class LineRepetition(Measure):
     SIGNALS: ClassVar = {
         "dup_para_frac": "Paragraphs that repeat an earlier one.",
-        "dup_para_char_frac": "Their share of the characters.",
+        "dup_para_char_frac": "Repeated paragraphs' share of the characters.",
         "dup_line_frac": "Lines that repeat an earlier one, blank ones included.",
-        "dup_line_char_frac": "Their share of the characters.",
+        "dup_line_char_frac": "Repeated lines' share of the characters.",
         "dup_nonblank_line_frac": "Repeated lines without the blank ones, as in today's datatrove.",
-        "dup_nonblank_line_char_frac": "Their share of the characters.",
+        "dup_nonblank_line_char_frac": "Repeated lines' share, as in today's datatrove.",
         "bullet_line_ratio": "Lines that start with a bullet or a dash.",
         "end_ellipsis_line_ratio": "Lines that end in an ellipsis.",
     }
@@ -59,13 +59,13 @@ class WordStatistics(Measure):
         "word_count": "Words.",
         "mean_word_length": "Characters per word.",
         "stop_words": "Occurrences of *the, be, to, of, and, that, have, with*.",
-        "distinct_stop_words": "How many of those eight occur, as in today's datatrove.",
+        "distinct_stop_words": "How many of eight common words occur, as in today's datatrove.",
         "hashes_per_word": "`#` per word.",
         "ellipses_per_word": "Ellipses per word.",
         "alphabetic_per_word": "Tokens with a letter, per word.",
         "hashes_per_token": "`#` per token, as in today's datatrove.",
-        "ellipses_per_token": "Ellipses per token, likewise.",
-        "alphabetic_per_token": "Tokens with a letter, per token, likewise.",
+        "ellipses_per_token": "Ellipses per token, as in today's datatrove.",
+        "alphabetic_per_token": "Tokens with a letter, per token, as in today's datatrove.",
     }
 
     def measure(self, text: str) -> list[float]:

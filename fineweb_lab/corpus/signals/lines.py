@@ -20,7 +20,7 @@ class LineStatistics(Measure):
         "line_punct_ratio": "Lines that end in one of `. ! ? \" '`.",
         "short_line_ratio": f"Lines of at most {SHORT_LINE} characters.",
         "nonblank_line_punct_ratio": "Lines ending a sentence in any script, as datatrove has it.",
-        "nonblank_short_line_ratio": "Short lines without the blank ones, likewise.",
+        "nonblank_short_line_ratio": "Short lines without the blank ones, as datatrove has it.",
         "dup_line_char_ratio": "Repeated lines' share of the characters.",
     }
 

@@ -76,8 +76,8 @@ class UrlStatistics(_Listed):
     libraries = ("datatrove", "tldextract")
     SIGNALS: ClassVar = {
         "domain": "1 if the registered domain is in datatrove's blocklist.",
-        "subdomain": "1 if the host is.",
-        "url": "1 if the address is.",
+        "subdomain": "1 if the host is in datatrove's blocklist.",
+        "url": "1 if the address is in datatrove's blocklist.",
         "banned_words": "Banned words in the URL.",
         "soft_words": "Suspect words in the URL.",
         "banned_subwords": "Banned strings anywhere in the URL.",

@@ -43,7 +43,7 @@ def show_discovery(result: DiscoverResult) -> None:
         return
     shown = [c for n, c in enumerate(result.candidates) if n < CANDIDATES_SHOWN or c.tested]
     show(discovery_page.ranking(shown))
-    say("The last two columns are shares of tokens. The experiment tests the rules marked *.")
+    say("The last two columns are shares of tokens. Starred rules are in the experiment.")
 
 
 def show_labels(result: LabelResult) -> None:

@@ -55,9 +55,12 @@ def show_plan(result: PlanResult) -> None:
         ("variants", ", ".join(result.variants)),
         ("seeds", str(result.seeds)),
         ("runs", f"{result.runs_total}, of which {result.runs_cached} are in the store"),
-        ("training", f"about {time}"),
-        ("disk for models", f"about {wording.size(result.disk_bytes)}"),
     ]
+    if result.runs_cached < result.runs_total:
+        rows += [
+            ("training", f"about {time}"),
+            ("disk for models", f"about {wording.size(result.disk_bytes)}"),
+        ]
     show(Table((f"scale={result.scale}", ""), rows, 2))
     if result.scale.startswith("fineweb"):
         say(
