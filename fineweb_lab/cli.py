@@ -49,7 +49,7 @@ _TEXT_KEY = re.compile(
     r"|scale\.tokenizer\.name|source\.(path|url|dump|config|revision|columns\.\w+|files)"
     r"|compare\.paths|leaderboard\.merge|inspect\.url|discover\.(better|worse)"
     r"|classifier\.(labels|test|encoder|text|score)|label\.(url|model|rubric)|executor\.address"
-    r"|executor\.[cg]pu\.(setup|partition|account|qos|sbatch\.(?!exclusive)[\w-]+)"
+    r"|executor\.[cg]pu\.(setup|partition|account|qos|sbatch\.[\w-]+)"
     r"|.*rules\.[^.]+\.(function|filter|model|table|column|label|drop_if))"
 )
 _LIST_KEYS = ("source.path", "compare.paths", "leaderboard.merge")
@@ -139,7 +139,7 @@ def rewrite(arguments: Sequence[str]) -> list[str]:
         elif key in library.FOLDERS and value.lower().endswith(library.SUFFIXES):
             names = (library.add_file(key, v) for v in (value.split(",") if is_sweep else [value]))
             argument = f"{key}={','.join(names)}"
-        elif _TEXT_KEY.fullmatch(key) and value != "null" and not value.startswith(("'", '"')):
+        elif _TEXT_KEY.fullmatch(key) and not re.match(r"""['"]|(null|true|false)$""", value):
             if key.endswith(_LIST_KEYS) and re.fullmatch(r"\[.*]", value):
                 argument = f"{key}=[{_quoted_list(value[1:-1])}]"
             else:

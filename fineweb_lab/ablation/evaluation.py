@@ -13,6 +13,7 @@ class Evaluation(Task):
 
     run: Run
     scores: Scores
+    kind = Scores.kind
 
     @property
     def name(self) -> str:

@@ -3,7 +3,7 @@
 import os
 import signal
 import socket
-from contextlib import suppress
+import time
 
 from fineweb_lab.config.settings import Settings
 from fineweb_lab.execution import activity
@@ -13,18 +13,18 @@ from fineweb_lab.reporting.results.upkeep import CancelResult
 from fineweb_lab.reporting.results.writing import write_unless_taken
 from fineweb_lab.store import Store
 
+PATIENCE_SECONDS = 15
+
 
 def run(settings: Settings) -> CancelResult:
-    store, stopped = Store.open(settings.workdir, read_only=True), []
-    for command in activity.running(store):
+    store = Store.open(settings.workdir, read_only=True)
+    alive, commands = jobs.live(jobs.recorded(store)), activity.running(store)
+    for command in commands:
         if command.host != socket.gethostname():
             terminal.say(f"`{command.title}` runs on {command.host}. Stop it there.")
-        elif command.is_this_process_id():
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(command.process, signal.SIGTERM)
-                stopped.append(command.title)
-    alive = jobs.live(jobs.recorded(store))
-    cluster.cancel([job.name for job in alive])
+    stopped = [c.title for c in commands if c.host == socket.gethostname() and _stop(store, c)]
+    # Looked up again, since a command may have submitted more before it stopped.
+    cluster.cancel([job.name for job in jobs.recorded(store)])
     result = CancelResult(stopped, [job.stage for job in alive])
     write_unless_taken(settings.out, result)
     if stopped or alive:
@@ -35,3 +35,22 @@ def run(settings: Settings) -> CancelResult:
     else:
         terminal.say("Nothing to stop.")
     return result
+
+
+def _stop(store: Store, command: activity.Command) -> bool:
+    """Try Ctrl-C first, which a notebook survives. A shell's background job ignores it."""
+    if not command.is_this_process_id():
+        return False
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            os.kill(command.process, number)
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while time.monotonic() < deadline:
+                if command not in activity.running(store):
+                    return True
+                time.sleep(0.1)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        terminal.say(f"`{command.title}` is another user's, and goes on.")
+    return False

@@ -17,7 +17,8 @@ Tree = dict[str, Any]
 PACKAGE = Path(__file__).parent.parent
 FOLDERS = {"recipe": "recipes", "experiment": "experiments"}
 SUFFIXES = (".yaml", ".yml")
-DEFAULT_RECIPE = "fineweb"
+_ALWAYS = ("fineweb", "sweep")
+"""The default recipe, and one experiment, without which Hydra would know no such group."""
 BROKEN = "broken_file"
 """Stands in for a file that cannot be read, so that it stops only the commands that use it."""
 _given: dict[str, dict[str, Path]] = {}
@@ -107,7 +108,7 @@ def recipe_changes(name: str, within: tuple[str, ...] = ()) -> Tree:
 def register(overrides: Sequence[str]) -> None:
     """Offer each recipe and experiment to Hydra, as the groups `recipe` and `experiment`."""
     # Reading every file would take longer than `status` does. Users' own may name any other.
-    mentioned, ours = " ".join([*overrides, DEFAULT_RECIPE, ""]), bundled("experiment")
+    mentioned, ours = " ".join([*overrides, *_ALWAYS, ""]), bundled("experiment")
     for name, path in sorted(files("experiment").items(), key=lambda p: p[1].parent == ours):
         if path.is_file() and (name in mentioned or path.parent != ours or "glob(" in mentioned):
             mentioned += path.read_text("utf-8", "replace")

@@ -2,6 +2,7 @@ import pytest
 
 from fineweb_lab.cli import compose
 from fineweb_lab.commands import experiment, plan, workspace
+from fineweb_lab.execution.executor import Executor
 from tests.support import TINY, small_corpus
 
 SHORT_LINES = "+variants.filtered.recipe.rules.short_line_ratio.threshold=0.67"
@@ -10,7 +11,9 @@ SHORT_LINES = "+variants.filtered.recipe.rules.short_line_ratio.threshold=0.67"
 @pytest.fixture
 def run(executor, tmp_path, monkeypatch):
     """Run a tiny experiment in this process."""
-    monkeypatch.setattr(workspace, "new_executor", lambda *_: executor)
+    monkeypatch.setattr(
+        workspace, "new_executor", lambda store, _: Executor(store) if store.read_only else executor
+    )
     source = ("source=files", f"source.path={small_corpus(tmp_path / 'in.jsonl')}", "recipe=raw")
     places = (f"workdir={executor.store.root}", f"out={tmp_path / 'out'}", "wandb.mode=disabled")
 

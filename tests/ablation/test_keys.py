@@ -9,6 +9,7 @@ from fineweb_lab.ablation.trials import Trial, run_of
 from fineweb_lab.cli import compose
 from fineweb_lab.corpus.documents import ReadFile
 from fineweb_lab.evaluation.items import Items
+from fineweb_lab.execution.choice import Machine
 from fineweb_lab.training import devices
 from tests.support import TINY, html, prose, response, write_warc
 
@@ -30,7 +31,9 @@ def keys(shared_executor, crawl):
         source = ("source=files", f"source.path={crawl}", "language_model=packaged")
         settings = compose(*source, *TINY, "devices.kind=cpu", *overrides)
         (arm,) = build_arms(shared_executor, settings, {"any name": settings.baseline})
-        layout = devices.layout(settings.scale, settings.devices, settings.executor.workers or 2)
+        layout = devices.layout(
+            settings.scale, settings.devices, Machine((), settings.executor.workers or 2, 10**10)
+        )
         run = run_of(settings, arm, settings.first_seed, layout)
         (selection,) = arm.corpus.selections
         found = (

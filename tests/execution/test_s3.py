@@ -37,11 +37,8 @@ def test_an_export_replaces_its_own_files_and_sees_a_changed_source(s3, tmp_path
         return lab(tmp_path, *RAW, "source.path=s3://lab/in", f"out=s3://{out}", *more, env=s3.env)
 
     put(s3, "corpus/notes.jsonl", "Mine.")
-    for text, dump in (
-        ("First.", "old"),
-        ("Other.", "old"),
-        ("Other.", "new"),
-    ):  # One name and size.
+    # The source keeps its name and size.
+    for text, dump in (("First.", "old"), ("Other.", "old"), ("Other.", "new")):
         put(s3, "in/a.jsonl", text)
         assert build("lab/corpus", f"source.dump={dump}").returncode == 0
         (file,) = s3.files.find("lab/corpus/data")
@@ -49,6 +46,9 @@ def test_an_export_replaces_its_own_files_and_sees_a_changed_source(s3, tmp_path
     assert json.loads(s3.files.cat("lab/corpus/results.json"))["documents_out"] == 1
     assert s3.files.exists("lab/corpus/notes.jsonl")
     assert not list(tmp_path.glob("workdir/outgoing/*"))
+    assert build("lab/corpus", "export.samples=[1]").returncode == 0
+    assert lab(tmp_path, *RAW, "source.path=s3://lab/corpus", env=s3.env).returncode == 0
+    assert results(tmp_path / "out")["documents_out"] == 2  # With the notes, but not the sample.
     put(s3, "theirs/data/a.jsonl", "Theirs.")
     assert "which fineweb_lab did not write" in build("lab/theirs").stderr
     assert "no such bucket" in build("absent/corpus").stderr

@@ -36,6 +36,7 @@ def make_run(executor, tmp_path):
 
 
 def weights(run):
+    run.ensure()
     return load_file(run.model_folder() / "model.safetensors")
 
 
@@ -103,6 +104,7 @@ def test_a_diverged_run_stops_says_so_and_leaves_no_model(make_run):
 
 def test_models_along_the_run_are_kept(make_run):
     run, _ = make_run("scale.curve_points=3")
+    run.ensure()
     assert sorted(int(path.name) for path in run.model_folder().parent.iterdir()) == [4, 8, 12]
 
 

@@ -94,10 +94,16 @@ def _remote(url: str) -> list[SourceFile] | None:
             f"Cannot list {shown}: {first_line(error).replace(url, shown)}. "
             "Check source.path= and your credentials."
         ) from None
+    exports = [
+        name.removesuffix(EXPORT_MARKER) for name in details if Path(name).name == EXPORT_MARKER
+    ]
+    samples = tuple(f"{folder}sample/" for folder in exports)
     return [
         SourceFile(_etag(name, info), filesystem.unstrip_protocol(name), info.get("size") or 0)
         for name, info in details.items()
-        if info.get("type") != "directory" and not Path(name).name.startswith(".")
+        if info.get("type") != "directory"
+        and not Path(name).name.startswith(".")
+        and not name.startswith(samples)
     ] or None
 
 
