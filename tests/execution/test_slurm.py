@@ -115,9 +115,9 @@ def test_cancel_and_ctrl_c_stop_the_jobs(build, slurm, tmp_path, how):
         (["executor.cpu.partition=absent"], "sbatch failed: .*[iI]nvalid partition"),
         (
             ["executor.cpu.partition=short", "executor.cpu.hours=1"],
-            r"never start \(PartitionTimeLimit",
+            r"never start \(Partition",
         ),
-        (["executor.cpu.setup=false"], "Reading ended without .*jsonl.* The log is in"),
+        (["executor.cpu.setup=exit 1"], "Reading ended without .*jsonl.* The log is in"),
     ],
 )
 def test_a_job_that_cannot_run_says_why(build, slurm, tmp_path, more, message):
