@@ -3,7 +3,6 @@ defaults:
 
 question: In the oldest snapshot, is what global deduplication keeps better than what it removes?
 requires: {snapshots: 2}
-placebo: false  # The two share no document.
 
 recipe:
   dedup: {method: minhash, scope: global}

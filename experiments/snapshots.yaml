@@ -1,6 +1,5 @@
 question: Does a newer snapshot make a better model than an older one?
 requires: {snapshots: 2}
-placebo: false  # Snapshots share no document.
 
 recipe: {snapshot: oldest}
 

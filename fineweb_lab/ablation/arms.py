@@ -147,4 +147,10 @@ def has_placebo(settings: Settings) -> bool:
 
 
 def same_source(variant: Variant, baseline: Variant) -> bool:
-    return variant.source == baseline.source and not variant.mix
+    """Whether the two choose among the same documents, so that one can be said to remove some."""
+
+    def population(one: Variant) -> object:
+        steps = one.recipe.dedup.steps if one.recipe.dedup else []
+        return one.source, one.recipe.snapshot, any(step.keep == "duplicates" for step in steps)
+
+    return not variant.mix and population(variant) == population(baseline)

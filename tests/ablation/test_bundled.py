@@ -19,6 +19,7 @@ from tests.support import TINY, lab, prose, results, small_corpus, tiny_bert
 
 BUNDLED = {path.stem for path in library.bundled("experiment").glob("*.yaml")}
 PAPERS = sorted(BUNDLED - {"sweep", "compare"})
+OTHER_DOCUMENTS = ("extraction", "snapshots", "dedup_kept_vs_removed")
 VERDICTS = {"better", "worse", "equivalent", "inconclusive"}
 
 
@@ -46,6 +47,7 @@ class TestOnTheSample:
             variant.verdict in VERDICTS and variant.interval for variant in result.variants[1:]
         )
         assert not all(variant.same_as for variant in result.variants[1:])
+        assert result.variants[1].same_source == (name not in OTHER_DOCUMENTS)
         epochs_at_demo = (
             max(v.epochs for v in result.variants) * compose().scale.tokens / result.tokens_per_run
         )

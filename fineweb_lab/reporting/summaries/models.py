@@ -1,5 +1,7 @@
 """What the commands that train, plan, score and rank print."""
 
+from dataclasses import replace
+
 from fineweb_lab.reporting import experiment_tables, leaderboard_page, wording
 from fineweb_lab.reporting.results.commands import (
     Board,
@@ -22,7 +24,12 @@ def show_experiment(result: ExperimentResult) -> None:
     if result.sweep and result.sweep.search_runs:
         show(experiment_tables.sweep(result))
         say(f"That search took {result.sweep.search_runs} runs. Fresh seeds alone decide:")
-    show(experiment_tables.verdicts(result))
+    verdicts = experiment_tables.verdicts(result)
+    if result.sweep:  # The rule's name would leave no room for its threshold.
+        prefix = f"{result.sweep.rule}="
+        rows = [(name.replace(prefix, "at "), *rest) for name, *rest in verdicts.rows]
+        verdicts = replace(verdicts, rows=rows)
+    show(verdicts)
     say(wording.answer(result), "bold")
     if result.sweep and result.sweep.recipe_line:
         say("Paste under `rules:` in a recipe:")
