@@ -2,8 +2,9 @@
 
 placebos   A baseline and five placebos that drop 5% to 25%: how many five-seed subsets give any
            win or loss? The subsets overlap, so they are far fewer independent tests.
-control    A share of the documents have their words shuffled. A pilot gives the seeds for 97%
-           power; how many of ten repeats, each on fresh seeds, call that `worse`?
+control    A share of the documents have their words shuffled, or with --letters the letters of
+           each word. A pilot gives the seeds for 97% power; how many of ten repeats, each on
+           fresh seeds, call that `worse`?
 pairing    How many times as many runs would independent seeds need, for rules that remove 5% and
            20% of the tokens? The interval is a bootstrap over seeds.
 """
@@ -12,6 +13,7 @@ import argparse
 import json
 import random
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -27,7 +29,7 @@ from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Store
 from fineweb_lab.verdicts import intervals, power
 
-REPEATS, MOST_SEEDS = 10, 6
+REPEATS, MOST_SEEDS = 10, 4
 """Repeats that would need more seeds each are not run."""
 
 
@@ -53,16 +55,17 @@ def placebos(bench: Bench, seeds: int, _: list[float]) -> None:
     print(f"{sum(wrong)} of {len(wrong)} overlapping subsets give a win or a loss")
 
 
-def control(bench: Bench, pilot_seeds: int, shares: list[float]) -> None:
+def control(bench: Bench, pilot_seeds: int, shares: list[float], letters: bool = False) -> None:
     base, settings, rng = baseline_arm(bench), bench.settings, random.Random(0)
     path = Path(settings.workdir, "shuffled.jsonl")
     with path.open("w") as file:
         for selection in base.corpus.selections:
             for row in selection.shard.read("id", "text").take(selection.kept).to_pylist():
                 words = row["text"].split(" ")
-                text = " ".join(
-                    rng.sample(words, len(words)) if rng.random() < shares[0] else words
-                )
+                if rng.random() < shares[0]:
+                    jumbled = ["".join(rng.sample(word, len(word))) for word in words if letters]
+                    words = jumbled or rng.sample(words, len(words))
+                text = " ".join(words)
                 file.write(json.dumps(row | {"text": text}) + "\n")
     shuffled = Variant(replace(settings.source, path=str(path)), settings.recipe)
     arms = [base, *build_arms(bench.executor, settings, {"shuffled": shuffled})]
@@ -104,13 +107,15 @@ def main() -> None:
     parser.add_argument("study", choices=studies)
     parser.add_argument("source", help="real text, many times the token budget")
     parser.add_argument("--seeds", type=int)
-    parser.add_argument("--shares", type=float, nargs="+", help="to shuffle, or to remove")
+    parser.add_argument("--share", type=float, action="append", help="to shuffle, or to remove")
+    parser.add_argument("--letters", action="store_true")
     options, overrides = parser.parse_known_args()
     settings = compose("source=files", f"source.path={options.source}", "recipe=raw", *overrides)
     study, seeds = studies[options.study]
     shares = [0.2] if study is control else [0.05, 0.2]
+    study = partial(control, letters=True) if options.letters and study is control else study
     with Executor(Store.open(settings.workdir), settings.executor.workers) as executor:
-        study(Bench(executor, settings), options.seeds or seeds, options.shares or shares)
+        study(Bench(executor, settings), options.seeds or seeds, options.share or shares)
 
 
 if __name__ == "__main__":
