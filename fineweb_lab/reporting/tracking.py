@@ -51,6 +51,9 @@ class Tracker:
     def log(
         self, report: Report, runs: Sequence[TrackedRun], board: Callable[[], list[list[object]]]
     ) -> None:
+        if getattr(sys.modules.get("wandb"), "run", None):  # Ours would write into it, and end it.
+            print("W&B was not logged, since this process has a run of its own.", file=sys.stderr)
+            return
         result = report.result
         config = {"scale": result.scale, "metric": result.metric, "seeds": result.seeds}
         key = digest(result.name, report.tables["verdicts"].exact, config)

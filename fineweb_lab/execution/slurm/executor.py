@@ -33,6 +33,13 @@ class SlurmExecutor(Executor):
         self.choice = choice
         self._submitted: list[Job] = []
 
+    def __exit__(self, *details: object) -> None:
+        super().__exit__(*details)
+        # A job can end while no command follows it.
+        if not any(details) and not self.store.read_only:
+            with self.store.lease(jobs.SUBMITTING):
+                self._live_jobs()
+
     @property
     def machine(self) -> Machine:
         asked, nodes = self.choice.gpu, self._model_nodes
@@ -68,10 +75,7 @@ class SlurmExecutor(Executor):
         """Submit what no live job covers, each stage to follow the one before."""
         from fineweb_lab.execution.slurm.arrays import JobArray
 
-        known = jobs.recorded(self.store)
-        alive = jobs.live(known)
-        for ended in set(known) - set(alive):
-            ended.retire(self.store.root / "logs")
+        alive = self._live_jobs()
         plan: list[tuple[Stage, list[Job]]] = []
         for stage in stages:
             names = {task.name for task in stage.tasks}
@@ -93,6 +97,14 @@ class SlurmExecutor(Executor):
                 covering.append(job)
             plan.append((stage, covering))
         return plan
+
+    def _live_jobs(self) -> list[Job]:
+        """Retire the recorded jobs that have ended, and return the others. Hold the lease."""
+        known = jobs.recorded(self.store)
+        alive = list(jobs.live(known))
+        for ended in set(known) - set(alive):
+            ended.retire(self.store.root / "logs")
+        return alive
 
     def _follow(self, stage: Stage, covering: list[Job]) -> None:
         started, weight = time.monotonic(), sum(task.weight for task in stage.tasks)
