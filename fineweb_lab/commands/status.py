@@ -32,9 +32,9 @@ def run(settings: Settings) -> StatusResult:
                 "tasks": len(job.tasks),
                 "ids": sorted({line.array for line in lines}),
                 "running": sum(line.state == "RUNNING" for line in lines),
-                "waiting_for": sorted({q.reason for q in lines if q.state == "PENDING"}),
+                "waiting_for": sorted({q.reason for q in lines if q.state == "PENDING"} - {"None"}),
             }
-            for job, lines in queued.items()
+            for job, lines in sorted(queued.items(), key=lambda p: [int(q.array) for q in p[1]])
         ],
         [{"run": t, "step": s, "steps": n} for t, s, n in housekeeping.unfinished_runs(store)],
         len(uploading.unsent(store)),

@@ -38,12 +38,10 @@ def test_an_experiment_outlasts_a_logout_and_gives_the_local_results(study, slur
     assert command.poll() is None, command.stderr.read()
     os.killpg(command.pid, signal.SIGHUP)
     command.wait()
-    assert queue(slurm, "evaluating")[0][1] == "PENDING"
-    assert re.search(
-        r"Slurm \d+: Training, 4 task.*\nSlurm \d+: Evaluating.*Dependency",
-        lab(tmp_path, "status", env=slurm).stdout,
-        re.S,
-    )
+    ((training, *_),), ((evaluating, *_),) = queue(slurm, "training"), queue(slurm, "evaluating")
+    dependency = ask(slurm, "squeue", "-h", "-j", evaluating, "-o", "%E")
+    assert f"afterany:{training.partition('_')[0]}" in dependency
+    assert re.search(r"Slurm \d+: Evaluating, 4 task", lab(tmp_path, "status", env=slurm).stdout)
 
     assert study.run(tmp_path, *given, env=slurm) == study.expected
     assert "Evaluating: picking up 1 Slurm job" in study.said
