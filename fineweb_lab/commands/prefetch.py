@@ -34,7 +34,7 @@ def run(settings: Settings) -> PrefetchResult:
         for name in filter(None, models):
             locate_model(store, name)
         items = Items.of(store, settings.eval)
-        lists = [task for c in corpora for measure in c.measures for task in measure.prerequisites]
+        lists = [task for corpus in corpora for task in corpus.prerequisites]
         space.executor.run("Preparing benchmarks and lists", [items, *lists])
         remote = sum(count for source, count in files.items() if source.is_remote)
         result = PrefetchResult(len(items.all), sum(files.values()), remote)

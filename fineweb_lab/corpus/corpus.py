@@ -17,7 +17,7 @@ from fineweb_lab.corpus.signatures import LineSpans, Signature, signature
 from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.errors import unknown
 from fineweb_lab.execution.executor import Executor
-from fineweb_lab.store import Store
+from fineweb_lab.store import Store, Task
 from fineweb_lab.tokenizer import Tokenizer, load_tokenizer
 
 UNNAMED = "source"
@@ -72,6 +72,10 @@ class Corpus:
     @property
     def measures(self) -> list[Measure]:
         return [s.measure for s, _, _ in (*self.rules.conditions, *self.late_rules.conditions)]
+
+    @property
+    def prerequisites(self) -> list[Task]:
+        return [task for measure in self.measures for task in measure.prerequisites]
 
     @property
     def reason_names(self) -> list[str]:

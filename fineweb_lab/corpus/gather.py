@@ -120,7 +120,7 @@ def _read(executor: Executor, corpora: list[Corpus], listed: list[SourceFile], c
     readers, processes = executor.share_cores(len(unread), EXTRACTORS_PER_READER)
     unread = [replace(task, processes=processes) for task in unread]
     largest_first = sorted(unread, key=lambda task: -task.weight)
-    lists = [task for c in corpora for measure in c.measures for task in measure.prerequisites]
+    lists = [task for corpus in corpora for task in corpus.prerequisites]
     if has_pages:
         executor.run("Extracting", [*largest_first, *lists], readers)
     else:

@@ -87,10 +87,9 @@ def _first_look(
                 vars(e) | {"value": v} for e, v in zip(shown, values[here].tolist(), strict=True)
             ]
         start += len(own)
-    own_signal = rule.function or rule.filter or rule.model or rule.table or rule.column
     view = RuleView(
         name,
-        f"From {own_signal}." if own_signal else DESCRIPTIONS[rule.signal],
+        f"From {rule.own_signal}." if rule.is_own else DESCRIPTIONS[rule.signal],
         rule.drop_if,
         threshold,
         stops,

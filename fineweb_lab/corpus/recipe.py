@@ -55,8 +55,13 @@ class Rule:
             raise LabError(f"The filter {self.filter} may edit text, so it cannot be after_dedup.")
 
     @property
+    def own_signal(self) -> str | None:
+        """Where the signal comes from, unless it is built in."""
+        return self.function or self.filter or self.model or self.table or self.column
+
+    @property
     def is_own(self) -> bool:
-        return bool(self.function or self.filter or self.model or self.table or self.column)
+        return bool(self.own_signal)
 
     @property
     def is_late(self) -> bool:
