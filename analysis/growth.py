@@ -33,25 +33,24 @@ def main() -> None:
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10, 100])
     parser.add_argument("--workers", type=int, nargs="+", default=[2])
     parser.add_argument("--build-only", action="store_true")
-    options, overrides = parser.parse_known_args()
+    parser.add_argument("--extractor", default="trafilatura")
+    options = parser.parse_args()
     for copies in options.copies:
         with tempfile.TemporaryDirectory() as folder:
             sample = SampleCrawl(Store.open(Path(folder, "sample"))).entry.folder / "crawl"
             write_copies(sample, Path(folder, "crawl"), copies)
             for workers in options.workers:
-                lab = [sys.executable, "-m", "fineweb_lab", "source=files", *overrides]
+                lab = [sys.executable, "-m", "fineweb_lab", "source=files"]
+                lab += [f"source.extractor={options.extractor}", "language_model=packaged"]
                 lab += [f"source.path={folder}/crawl", f"workdir={folder}/{workers}"]
-                lab += [
-                    f"out={folder}/out",
-                    f"executor.workers={workers}",
-                    "language_model=packaged",
-                ]
+                lab += [f"out={folder}/out", f"executor.workers={workers}"]
                 for arguments in [["build"], [VARIANT, *BRIEF]][: 2 - options.build_only]:
                     cost = measure([*lab, *arguments])
                     name = "build" if arguments == ["build"] else "then an experiment"
-                    print(f"{copies}x, {workers} worker(s), {name}: {cost.seconds:.1f} s")
-                    for stage, own in cost.stages.items():
-                        print(f"  {stage:<28}{own.seconds:8.1f} s{own.peak_bytes / 1e6:8.0f} MB")
+                    print(f"{copies}x, {workers} worker(s), {name}")
+                    for stage, own in (cost.stages | {"In all": cost}).items():
+                        times = f"{own.seconds:8.1f} s{own.cpu_seconds:8.1f} s of CPU"
+                        print(f"  {stage:<28}{times}{own.peak_bytes / 1e6:8.0f} MB")
                 files = [path for path in Path(folder, str(workers)).rglob("*") if path.is_file()]
                 size = sum(path.stat().st_size for path in files) / 1e6
                 print(f"  The store: {size:,.0f} MB in {len(files):,} files", flush=True)

@@ -15,35 +15,50 @@ import psutil
 
 @dataclass(frozen=True)
 class Cost:
-    seconds: float
-    peak_bytes: int
+    seconds: float = 0
+    cpu_seconds: float = 0
+    """Of every process together."""
+    peak_bytes: int = 0
     """The resident size of the largest single process."""
     stages: dict[str, "Cost"] = field(default_factory=dict)
     """Of a command of the lab, which prints a line as each stage ends."""
 
 
 def measure(command: Sequence[object]) -> Cost:
-    arguments, sizes, stages, said = [str(part) for part in command], [0], {}, []
+    arguments, sizes, said = [str(part) for part in command], [0], []
+    used: dict[int, float] = {}
+    stages: dict[str, Cost] = {}
     started, ended = time.perf_counter(), threading.Event()
     process = psutil.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
+    def look() -> float:
+        with suppress(psutil.Error):
+            for member in (process, *process.children(recursive=True)):
+                used[member.pid] = sum(member.cpu_times()[:2])
+                sizes.append(member.memory_info().rss)
+        return sum(list(used.values()))
+
     def watch() -> None:
         while not ended.wait(0.25):
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                sizes.append(max(member.memory_info().rss for member in family))
+            look()
 
     threading.Thread(target=watch, daemon=True).start()
-    first = 0
+    first, before = 0, 0.0
     for line in process.stdout:
         said.append(line)
         if found := re.fullmatch(r"([A-Z][a-z ]+): ([\d.]+) s\n", line):
-            stages[found[1]], first = Cost(float(found[2]), max(sizes[first:])), len(sizes) - 1
-    status = process.wait()
+            earlier, now = stages.get(found[1], Cost()), look()
+            stages[found[1]] = Cost(
+                earlier.seconds + float(found[2]),
+                earlier.cpu_seconds + now - before,
+                max(earlier.peak_bytes, *sizes[first:]),
+            )
+            first, before = len(sizes) - 1, now
+    cpu_seconds, status = look(), process.wait()
     ended.set()
     if status:
         raise SystemExit(f"{' '.join(arguments)} failed:\n{''.join(said)[-3000:]}")
-    return Cost(time.perf_counter() - started, max(sizes), stages)
+    return Cost(time.perf_counter() - started, cpu_seconds, max(sizes), stages)
 
 
 def build(source: Path, store: Path, *overrides: str) -> Cost:

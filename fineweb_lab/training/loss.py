@@ -1,13 +1,16 @@
-"""Cross-entropy that never holds the full logits."""
+"""Cross-entropy that never holds the full logits.
 
+The logits are taken in bits, since a CPU raises 2 to a power twice as fast as e.
+"""
+
+import math
 from typing import Any
 
 import torch
 
 CPU_CHUNK_LOGITS = 1 << 19  # 2 MB, which stays in the processor's cache.
 GPU_CHUNK_LOGITS = 1 << 28
-
-
+NATS_PER_BIT = math.log(2)
 SAFE_LOGIT = 40.0
 """Below this size, exponentials and their sums are far inside single precision."""
 Chunk = tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]
@@ -16,7 +19,7 @@ Chunk = tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]
 
 def fusable(logits: torch.Tensor, labels: torch.Tensor, are_small: bool) -> Chunk:
     """Take the loss in a form that compiles to one kernel."""
-    exact = logits.float()
+    exact = logits.float() * NATS_PER_BIT
     normaliser = exact.logsumexp(1, keepdim=True)
     is_right = torch.arange(logits.shape[1], device=labels.device) == labels
     gradient = (exact - normaliser).exp() - is_right.float()
@@ -29,9 +32,9 @@ def in_place(logits: torch.Tensor, labels: torch.Tensor, are_small: bool) -> Chu
     if not are_small:
         exact.sub_(exact.amax(1, keepdim=True))
     right = exact.gather(1, labels)
-    total = exact.exp_().sum(1, keepdim=True)
+    total = exact.exp2_().sum(1, keepdim=True)
     gradient = exact.scatter_add_(1, labels, -total).to(logits.dtype)
-    return (total.log() - right).sum(), gradient, total.reciprocal().to(logits.dtype)
+    return (total.log() - NATS_PER_BIT * right).sum(), gradient, total.reciprocal().to(logits.dtype)
 
 
 class ChunkedCrossEntropy(torch.autograd.Function):
@@ -45,7 +48,9 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         # Each chunk reads the whole weight, so fewer rows than its width would waste the time.
         rows = max(budget // len(weight), 2 * hidden.shape[1])
         loss = hidden.new_zeros((), dtype=torch.float32)
-        hidden_gradient, weight_gradient = torch.empty_like(hidden), torch.zeros_like(weight)
+        # A CPU multiplies a tenth faster with the vocabulary along the rows.
+        columns = weight.T if hidden.is_cuda else weight.T.contiguous()
+        hidden_gradient, columns_gradient = torch.empty_like(hidden), torch.zeros_like(columns)
         # No logit exceeds the product of the norms. Asking would stall a GPU.
         are_small = not hidden.is_cuda and bool(
             hidden.norm(dim=1).max() * weight.norm(dim=1).max() < SAFE_LOGIT
@@ -53,14 +58,15 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         for start in range(0, len(hidden), rows):
             part = slice(start, start + rows)
             inputs = hidden[part]
-            summed, gradient, lacking = chunk_loss(inputs @ weight.T, labels[part, None], are_small)
+            logits = torch.addmm(columns[:1], inputs, columns, beta=0, alpha=1 / NATS_PER_BIT)
+            summed, gradient, lacking = chunk_loss(logits, labels[part, None], are_small)
             loss += summed
             torch.mm(gradient, weight, out=hidden_gradient[part])
             if lacking is not None:
                 hidden_gradient[part] *= lacking
                 inputs = inputs * lacking
-            weight_gradient.addmm_(gradient.T, inputs)
-        ctx.save_for_backward(hidden_gradient, weight_gradient)
+            columns_gradient.addmm_(inputs.T, gradient)
+        ctx.save_for_backward(hidden_gradient, columns_gradient.T.contiguous())
         return loss / len(hidden)
 
     @staticmethod

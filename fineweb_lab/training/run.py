@@ -28,7 +28,7 @@ class Run(Task):
     layout: Layout = field(compare=False)
     title: str = field(compare=False)
     kind = "runs"
-    revision = 2
+    revision = 3
     libraries = ("torch", "nanotron")
 
     @property
