@@ -17,8 +17,9 @@ MODELS = "models"
 """The part of a run's entry that can go while its curve and scores stay."""
 FOLDERS: dict[str, tuple[str, ...]] = {
     "corpus": (
-        *("documents", "columns", "selections", "collisions", "duplicates", "indexes", "orders"),
-        *("distributions", "surveys", "features", "tables", "blocklists", "samples", "hashes"),
+        *("documents", "columns", "selections", "keys", "collisions", "duplicates", "indexes"),
+        *("orders", "distributions", "surveys", "features", "tables", "blocklists", "samples"),
+        "hashes",
     ),
     "models": ("runs",),
     "checkpoints": ("unfinished",),

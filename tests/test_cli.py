@@ -270,6 +270,18 @@ def test_a_multirun_shares_the_store_and_each_job_has_its_results(finished, laun
     ]
 
 
+def test_a_multirun_leaves_no_password_and_no_folder_named_after_a_url(tmp_path):
+    with serving({"/a.jsonl": b'{"text": "Text."}'}) as server:
+        server.is_flaky, url = False, server.url.replace("//", "//me:hunter2@")
+        given = ("-m", "build", "source=files", f"source.path={url}/a.jsonl", "recipe=raw")
+        for out in ("out", f"local://{tmp_path}/far"):
+            done = lab(tmp_path, *given, f"out={out}", "executor.workers=1")
+            assert done.returncode == 0, done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"far", "out", "workdir"}
+    assert results(tmp_path / "far" / "0")["documents_out"] == 1
+    assert not [p for p in tmp_path.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
+
+
 def test_parallel_jobs_train_their_shared_baseline_once(tmp_path):
     source = ("source=files", f"source.path={small_corpus(tmp_path / 'in.jsonl')}", "recipe=raw")
     sweep = "+variants.long.recipe.rules.gopher_short_doc.threshold=540,580"

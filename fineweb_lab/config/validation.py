@@ -80,6 +80,5 @@ def _follow(location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
         else:
             break
         path.append(str(part))
-    return path, [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(
-        kind
-    ) else []
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return path, [field.name for field in fields]

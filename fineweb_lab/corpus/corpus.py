@@ -189,6 +189,7 @@ def _deduplicate(executor: Executor, corpora: list[Corpus], step: int, counter: 
         ]
         groups += found
     searches = [search for group in groups if not group.find() for search in group.plan_searches()]
+    executor.run("Sorting signatures", (t for search in searches for t in search.prerequisites))
     executor.run("Searching for duplicates", searches)
     executor.run("Clustering duplicates", groups)
     executor.run("Removing duplicates", (s for corpus in corpora for s in corpus.selections))

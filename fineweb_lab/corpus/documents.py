@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
@@ -197,6 +197,16 @@ class Shard(Keyed):
         import pyarrow.parquet as pq
 
         return pq.ParquetFile(self.path).read(columns or None, use_threads=False)
+
+    def by_snapshot(self, value: Callable[[str], int]) -> NDArray[np.uint64]:
+        """Return `value` of each row's snapshot."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        values = np.array([value(dump) for dump in self.dumps], np.uint64)
+        if len(self.dumps) == 1:
+            return np.repeat(values, self.rows)
+        return values[pc.index_in(self.read("dump")[0], pa.array(self.dumps)).to_numpy()]
 
     def read_labels(self) -> "pa.Table":
         """Return every column but the text."""

@@ -1,91 +1,26 @@
-"""Finding duplicates, on disk.
+"""What each variant loses to deduplication.
 
-The search for collisions covers every signature in the pool, so all variants share it. Clusters are
-formed again among each variant's survivors, because a filter changes which duplicates meet.
-Documents are numbered through a group's shards, laid end to end.
+Clusters are formed among each variant's own survivors, because a filter changes which duplicates
+meet. Documents are numbered through a group's shards, laid end to end.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
-import xxhash
 from numpy.typing import NDArray
 
-from fineweb_lab.corpus.documents import Shard
-from fineweb_lab.corpus.pool import Edit, Pool, read_fragment
-from fineweb_lab.corpus.signatures import NO_KEY, LineSpans, Signature
+from fineweb_lab.corpus.collisions import Collisions, plan_searches
+from fineweb_lab.corpus.pool import Edit
+from fineweb_lab.corpus.signatures import LineSpans, Signature
 from fineweb_lab.execution import progress
-from fineweb_lab.keys import Keyed
 from fineweb_lab.store import Meta, Store, Task
 
 if TYPE_CHECKING:
     from fineweb_lab.corpus.selection import Selection
-
-KEYS_PER_TASK = 12_000_000
-"""What one search holds in memory, at about 45 bytes a key."""
-TYPICAL_LINES = 40
-MEMBER = np.dtype([("document", "<i8"), ("unit", "<i4"), ("first", "?")])
-
-
-@dataclass(frozen=True)
-class Signed(Keyed):
-    """The fragments that hold a group's signatures."""
-
-    shards: tuple[Shard, ...]
-    fragments: tuple[tuple[str, ...], ...]
-    apart_by_snapshot: bool
-
-
-@dataclass(frozen=True)
-class Collisions(Task):
-    """The sets of documents, or of their lines, that share a key in one part of one band."""
-
-    signed: Signed
-    band: str
-    part: int
-    parts: int
-    kind = "collisions"
-
-    def compute(self, folder: Path) -> Meta:
-        empty = (np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros(0, np.int32))
-        keys, documents, units = map(np.concatenate, zip(empty, *self._keys(), strict=True))
-        order = np.argsort(keys)
-        keys = keys[order]
-        repeats = np.append(False, keys[1:] == keys[:-1])[: len(keys)]
-        collides = repeats | np.append(repeats[1:], False)[: len(keys)]
-        members = np.empty(collides.sum(), MEMBER)
-        members["document"], members["unit"] = documents[order[collides]], units[order[collides]]
-        members["first"] = ~repeats[collides]
-        np.save(folder / "members.npy", members)
-        return {"members": len(members)}
-
-    def _keys(self) -> Iterator[tuple[NDArray[Any], ...]]:
-        import pyarrow.compute as pc
-
-        start = 0
-        for shard, fragments in zip(self.signed.shards, self.signed.fragments, strict=True):
-            apart = self.signed.apart_by_snapshot
-            salts = _by_snapshot(shard, xxhash.xxh3_64_intdigest) if apart else None
-            for fragment in fragments:
-                table = read_fragment(self.store.root / fragment)
-                rows, column = table["row"].to_numpy().astype(np.int64), table[self.band]
-                units = np.zeros(len(rows), np.int32)
-                if column.type.num_fields:
-                    counts = pc.list_value_length(column).to_numpy()
-                    rows, column = np.repeat(rows, counts), pc.list_flatten(column)
-                    firsts = np.repeat(np.cumsum(counts) - counts, counts)
-                    units = (np.arange(len(rows)) - firsts).astype(np.int32)
-                keys = column.to_numpy()
-                wanted = (keys != NO_KEY) & (keys % np.uint64(self.parts) == self.part)
-                keys = keys if salts is None else keys ^ salts[rows]
-                yield keys[wanted], start + rows[wanted], units[wanted]
-            start += shard.rows
 
 
 @dataclass(frozen=True)
@@ -111,20 +46,8 @@ class Duplicates(Task):
 
     def plan_searches(self) -> list[Collisions]:
         """Fix which searches this task will read, from the signatures now in the pool."""
-        shards = tuple(selection.shard for selection in self.selections)
-        fragments = tuple(
-            tuple(entry.name for entry in Pool(s.shard).fragments(s.signature))
-            for s in self.selections
-            if s.signature and s.entry
-        )
-        signed = Signed(shards, fragments, self.apart_by_snapshot)
-        keys = int(self.starts[-1]) * (TYPICAL_LINES if self._of_lines else 1)
-        parts = math.ceil(keys / KEYS_PER_TASK)
-        self.searches[:] = [
-            Collisions(self.store, signed, band, part, parts)
-            for band in self.signature.types
-            for part in range(parts)
-        ]
+        shards = [selection.shard for selection in self.selections if selection.entry]
+        self.searches[:] = plan_searches(self.store, shards, self.signature, self.apart_by_snapshot)
         return self.searches
 
     def losses(self, index: int) -> NDArray[np.int64]:
@@ -183,7 +106,7 @@ class Duplicates(Task):
             shard = selection.shard
             place = slice(start, start + shard.rows)
             alive[place] = selection.reasons == 0
-            age[place] = _by_snapshot(shard, ages.__getitem__)
+            age[place] = shard.by_snapshot(ages.__getitem__)
             id_hash[place] = shard.id_hashes
         return arrays
 
@@ -220,13 +143,3 @@ def group_by_scope(store: Store, selections: Sequence["Selection"], scope: str) 
     for selection in selections:
         groups.setdefault(selection.shard.dumps[0], []).append(selection)
     return [Duplicates(store, tuple(groups[dump]), False) for dump in sorted(groups)]
-
-
-def _by_snapshot(shard: Shard, value: Callable[[str], int]) -> NDArray[np.uint64]:
-    """Return `value` of each row's snapshot."""
-    import pyarrow.compute as pc
-
-    values = np.array([value(dump) for dump in shard.dumps], np.uint64)
-    if len(shard.dumps) == 1:
-        return np.repeat(values, shard.rows)
-    return values[pc.index_in(shard.read("dump")[0], pa.array(shard.dumps)).to_numpy()]

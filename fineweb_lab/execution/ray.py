@@ -108,7 +108,7 @@ class RayExecutor(Executor):
         try:
             import ray
         except ImportError:
-            raise LabError("executor=ray needs Ray: pip install 'fineweb_lab[ray]'.") from None
+            raise LabError("executor=ray needs Ray. Run `pip install ray`.") from None
         if ray.is_initialized():
             return ray
         options: dict[str, Any] = {"num_cpus": self.workers, "include_dashboard": False}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fineweb_lab.corpus import clustering, duplicates
+from fineweb_lab.corpus import clustering, collisions
 from fineweb_lab.corpus.signatures import MinHash
 from tests.corpus.test_signals import TEXTS
 from tests.support import exported, prose, reasons, select_files, write_jsonl
@@ -38,7 +38,7 @@ def test_clusters_are_connected_components_led_by_their_best(groups, seed):
     rng = np.random.default_rng(seed)
     alive, age = rng.random(30) < 0.8, rng.integers(0, 3, 30, np.uint32)
     id_hash, parent = rng.integers(0, 5, 30, np.uint64), np.zeros(30, np.int64)
-    members = np.array([(d, 0, i == 0) for g in groups for i, d in enumerate(g)], duplicates.MEMBER)
+    members = np.array([(d, 0, i == 0) for g in groups for i, d in enumerate(g)], collisions.MEMBER)
     clustering.join(members, alive, age, id_hash, parent)
     edges = np.array(
         [(a, b) for g in groups for a in g for b in g if alive[a] and alive[b]] + [(0, 0)]
@@ -85,8 +85,26 @@ def test_survivors_depend_on_neither_order_nor_sharding_nor_the_size_of_a_search
     whole = kept([rows], "{method:minhash}")
     assert len(whole) == 10
     random.Random(0).shuffle(rows)
-    monkeypatch.setattr(duplicates, "KEYS_PER_TASK", 15)
+    monkeypatch.setattr(collisions, "KEYS_PER_TASK", 15)
     assert kept([rows[:7], rows[7:30], rows[30:]], "{method:minhash}") == whole
+
+
+@pytest.mark.parametrize("dedup", ["{method:exact}", "{method:line}", "{method:line,scope:global}"])
+def test_a_search_in_parts_reads_each_signature_once(kept, executor, monkeypatch, dedup):
+    rng, read = random.Random(0), []
+    rows = [
+        document(str(n), "\n".join(rng.choices("abcdefgh", k=2)), rng.choice("AB"))
+        for n in range(60)
+    ]
+    whole, original = kept([rows], dedup), collisions.read_fragment
+    assert len(whole) < 55
+    monkeypatch.setattr(collisions, "KEYS_PER_TASK", 10)
+    monkeypatch.setattr(collisions, "read_fragment", lambda f: read.append(f) or original(f))
+    executor.computed.clear()
+    assert kept([rows[n::6] for n in range(6)], dedup) == whole
+    assert (
+        len(read) == len(set(read)) == sum(t.kind == "collisions" for t in executor.computed) == 6
+    )
 
 
 def test_identical_short_documents_are_deduplicated(kept):
