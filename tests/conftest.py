@@ -5,6 +5,7 @@ from hypothesis import settings
 
 import fineweb_lab
 from fineweb_lab.commands import workspace
+from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store import Store
 from tests.support import InlineExecutor
 
@@ -31,7 +32,9 @@ def executor(store):
 def command(executor, tmp_path, monkeypatch):
     """Run any command in this process, from a folder of its own."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(workspace, "new_executor", lambda *_: executor)
+    monkeypatch.setattr(
+        workspace, "new_executor", lambda store, _: Executor(store) if store.read_only else executor
+    )
 
     def command(*arguments):
         executor.computed.clear()

@@ -1,26 +1,14 @@
 """The manual says what the product does."""
 
 import re
-import shlex
 
 import pytest
 
 from analysis import signal_table
 from fineweb_lab import housekeeping
 from fineweb_lab.cli import compose
+from tests.manual import PAGES, blocks, commands
 from tests.support import ROOT, TINY
-
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "analysis" / "README.md"]
-
-
-def blocks(text):
-    return re.findall(r"```(\w*)\n(.*?)```", text, re.S)
-
-
-def commands(text):
-    shell = "".join(body for kind, body in blocks(text) if kind == "sh").replace("\\\n", "")
-    lines = re.findall(r"^python -m fineweb_lab (.*)", shell, re.M)
-    return [shlex.split(line, comments=True) for line in lines]
 
 
 class TestOnTheSample:

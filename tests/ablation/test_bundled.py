@@ -1,11 +1,8 @@
 """Every bundled experiment runs to verdicts, with local stand-ins for the Hub."""
 
 import gzip
-import json
 import shlex
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from backports import zstd
 
@@ -14,7 +11,7 @@ from fineweb_lab.config import library
 from fineweb_lab.corpus.sources import redpajama
 from fineweb_lab.errors import LabError
 from fineweb_lab.tokenizer import load_tokenizer
-from tests.servers import publish, serving
+from tests.servers import jsonl, parquet, publish, serving
 from tests.support import TINY, lab, prose, results, small_corpus, tiny_bert
 
 BUNDLED = {path.stem for path in library.bundled("experiment").glob("*.yaml")}
@@ -70,16 +67,6 @@ def test_a_source_that_cannot_answer_is_refused_before_training(
             *TINY,
         )
     assert not {task.kind for task in executor.computed} & {"runs", "selections"}
-
-
-def parquet(rows):
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pylist(rows), sink)
-    return sink.getvalue().to_pybytes()
-
-
-def jsonl(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
 def stand_in_corpora(server, pages=4):

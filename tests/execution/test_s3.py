@@ -8,7 +8,6 @@ import pytest
 from tests.services import S3
 from tests.support import lab, results, start, wait_until
 
-pytest.importorskip("s3fs")
 RAW = ("build", "source=files", "recipe=raw", "executor.workers=1")
 
 
