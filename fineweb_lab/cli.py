@@ -21,7 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 from fineweb_lab.config import library
 from fineweb_lab.config.arguments import COMMANDS, rewrite, usage
 from fineweb_lab.errors import LabError, scrubbed, unknown
-from fineweb_lab.execution.processes import keeping_workers
+from fineweb_lab.execution.processes import OBJECTS_PER_COLLECTION, keeping_workers
 
 if TYPE_CHECKING:
     from fineweb_lab.config.settings import Settings
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    gc.set_threshold(100_000)  # A short command is mostly imports, which leave no garbage.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     warnings.filterwarnings("ignore", message="SOCKS support")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name must not crash an ASCII terminal.

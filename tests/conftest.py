@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 import fineweb_lab
 from fineweb_lab.commands import workspace
 from fineweb_lab.execution.executor import Executor
+from fineweb_lab.execution.processes import OBJECTS_PER_COLLECTION
 from fineweb_lab.store import Store
 from tests.support import InlineExecutor
 
@@ -16,6 +18,7 @@ settings.load_profile("seeded")
 os.environ["WANDB_MODE"] = "offline"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Test files run side by side.
+gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 @pytest.fixture

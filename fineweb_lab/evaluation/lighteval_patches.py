@@ -2,8 +2,11 @@
 
 import os
 from typing import Any
+from unittest.mock import MagicMock
 
 import torch
+
+from fineweb_lab.imports import standing_in
 
 # It imports GitPython, which refuses to load on a machine without git.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
@@ -14,8 +17,11 @@ from lighteval.utils import imports
 _is_available = imports.is_package_available
 imports.is_package_available = lambda package: package != "nanotron" and _is_available(package)
 
+# A third of its time to load goes to inspect-ai, for scorers of generated text.
+_UNUSED = {f"inspect_ai{part}": MagicMock() for part in ("", ".dataset", ".scorer", ".solver")}
+
 # Importing its transformers backend turns gradients off for the whole process.
-with torch.enable_grad():
+with torch.enable_grad(), standing_in(_UNUSED):
     from lighteval import pipeline
     from lighteval.logging.evaluation_tracker import EvaluationTracker
     from lighteval.metrics.metrics_sample import LoglikelihoodAcc

@@ -1,5 +1,6 @@
 """Pools of worker processes that report a crash and never outlive their parent."""
 
+import gc
 import os
 import sys
 import threading
@@ -26,6 +27,8 @@ WORKER_ENVIRONMENT = {
 
 
 RANK_VARIABLE = "FINEWEB_LAB_RANK"
+OBJECTS_PER_COLLECTION = 100_000
+"""Python's own 700 spends an eighth of every import looking for garbage that is not there."""
 
 
 def worker_rank() -> int:
@@ -94,6 +97,7 @@ def _prepare_worker(parent: int) -> None:
     process_executor._MAX_MEMORY_LEAK_SIZE = 1 << 40
     # Ctrl-C reaches the whole process group. The parent alone answers it, by ending the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     warnings.simplefilter("ignore")
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from fineweb_lab.imports import standing_in
+
 
 def _placeholder(name: str, *classes: str) -> None:
     module = sys.modules[name] = ModuleType(name)
@@ -26,7 +28,8 @@ def _import_trainer() -> ModuleType:
     _placeholder("nanotron.models.starcoder2", "Starcoder2ForTraining")
     # Its data loader imports datasets and transformers, seconds of work, for a loader we replace.
     _placeholder("nanotron.dataloader", "sanity_check_dataloader")
-    import nanotron.trainer
+    with standing_in({"wandb": None}):
+        import nanotron.trainer
 
     return nanotron.trainer
 
@@ -42,7 +45,7 @@ from nanotron.serialize import optimizer as saved_optimizer  # noqa: E402
 
 __all__ = ["NanotronModel", "NanotronParameter", "config", "distributed", "trainer", "use_device"]
 
-# It would start a W&B run of its own whenever wandb can be imported.
+# It would start a W&B run of its own if wandb had been imported already.
 trainer.wandb = None
 # This would move each batch to "cuda", wherever the model is.
 trainer.sanity_check_dataloader = lambda dataloader, **_: dataloader

@@ -1,7 +1,8 @@
 """spaCy, imported without torch."""
 
-import sys
 from types import ModuleType
+
+from fineweb_lab.imports import standing_in
 
 
 def import_spacy() -> ModuleType:
@@ -9,12 +10,6 @@ def import_spacy() -> ModuleType:
 
     thinc imports torch whenever it is installed, which costs each worker a second and 200 MB.
     """
-    hide = "torch" not in sys.modules
-    if hide:
-        sys.modules["torch"] = None  # type: ignore[assignment]
-    try:
+    with standing_in({"torch": None}):
         import spacy
-    finally:
-        if hide:
-            del sys.modules["torch"]
     return spacy
