@@ -22,6 +22,7 @@ from fineweb_lab.config import library
 from fineweb_lab.config.arguments import COMMANDS, rewrite, usage
 from fineweb_lab.errors import LabError, scrubbed, unknown
 from fineweb_lab.execution.processes import OBJECTS_PER_COLLECTION, keeping_workers
+from fineweb_lab.files import write_atomically
 
 if TYPE_CHECKING:
     from fineweb_lab.config.settings import Settings
@@ -61,8 +62,6 @@ def _job(config: DictConfig) -> None:
 
 def _hide_credentials(record: Path) -> None:
     """Hydra's record of a multirun holds the command line, and lies among the results."""
-    from fineweb_lab.store import write_atomically
-
     with suppress(FileNotFoundError):
         write_atomically(record, scrubbed(record.read_text("utf-8")))
 

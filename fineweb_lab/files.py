@@ -1,10 +1,11 @@
-"""Opening compressed files and reading JSONL, with errors that name the place."""
+"""Reading compressed files and JSONL, with errors that name the place, and writing files whole."""
 
 import bz2
 import gzip
 import json
 import lzma
 import sys
+import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -47,6 +48,17 @@ def open_stream(
             yield stream, lambda: raw.tell() / size
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
         raise damaged(shown, first_line(error)) from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace a file so that readers see the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_mapped(path: str) -> Any:

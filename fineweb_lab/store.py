@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from fineweb_lab.errors import LabError
+from fineweb_lab.files import write_atomically
 from fineweb_lab.keys import Asset, Keyed, digest, file_digest
 
 FORMAT = 1
@@ -231,17 +232,6 @@ class Task(Keyed):
         self.ensure()
         entry: Entry = self.__dict__["entry"]
         return entry
-
-
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replace a file so that readers see the old content or the new, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
-    try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _describe(path: str) -> tuple[int, int, str]:

@@ -6,7 +6,7 @@ from fineweb_lab.ablation.arms import new_corpus
 from fineweb_lab.commands import workspace
 from fineweb_lab.config.reproduction import as_yaml, public_recipe
 from fineweb_lab.config.settings import Settings
-from fineweb_lab.corpus import export
+from fineweb_lab.corpus import destinations, export
 from fineweb_lab.corpus.gather import gather
 from fineweb_lab.corpus.provenance import describe_source
 from fineweb_lab.reporting import terminal
@@ -18,10 +18,10 @@ from fineweb_lab.reporting.summaries.corpora import show_funnel
 
 def run(settings: Settings) -> BuildResult:
     out, recipe = settings.out, settings.recipe
-    export.check_destination(out, settings.source.paths)
+    destinations.check_destination(out, settings.source.paths)
     if settings.out_url:
-        export.check_apart(settings.out_url, settings.source.paths)
-    with workspace.opened(settings, (*export.FOLDERS, export.CARD)) as space:
+        destinations.check_apart(settings.out_url, settings.source.paths)
+    with workspace.opened(settings, (*destinations.FOLDERS, destinations.CARD)) as space:
         executor, corpus = space.executor, new_corpus(space.settings, settings.baseline)
         executor.warm_up(export.__name__)
         gather(executor, [corpus])

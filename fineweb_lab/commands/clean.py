@@ -2,11 +2,13 @@
 
 import time
 
+from rich import filesize
+
 from fineweb_lab import housekeeping
 from fineweb_lab.config.settings import Settings
 from fineweb_lab.execution import activity
 from fineweb_lab.execution.slurm import jobs
-from fineweb_lab.reporting import terminal, wording
+from fineweb_lab.reporting import terminal
 from fineweb_lab.reporting.results.upkeep import CleanResult
 from fineweb_lab.reporting.results.writing import write_unless_taken
 from fineweb_lab.reporting.summaries.upkeep import show_cleaning
@@ -31,7 +33,7 @@ def run(settings: Settings) -> CleanResult:
     if idle and (not asked.ask or _agrees()):
         store, since = Store.open(settings.workdir), min(since, _busy_since(store))
         deleted = housekeeping.delete_all(store, idle, since)
-        terminal.say(f"Freed {wording.size(sum(one.size for one in deleted))}.")
+        terminal.say(f"Freed {filesize.decimal(sum(one.size for one in deleted))}.")
     elif idle:
         terminal.say("Nothing was deleted. In a script, give clean.ask=false.")
     result = CleanResult(listed, sum(one.size for one in deleted), len(every) - len(idle))

@@ -18,12 +18,12 @@ from fineweb_lab.corpus.recipe import Recipe, Rule
 from fineweb_lab.corpus.signals.catalogue import DESCRIPTIONS, MEASURES
 from fineweb_lab.corpus.sources.source import is_url
 from fineweb_lab.errors import LabError
+from fineweb_lab.files import write_atomically
 from fineweb_lab.reporting import terminal
 from fineweb_lab.reporting.discovery_page import Histogram, write_discovery
 from fineweb_lab.reporting.results.commands import Candidate, DiscoverResult
 from fineweb_lab.reporting.results.writing import write_results
 from fineweb_lab.reporting.summaries.corpora import show_discovery
-from fineweb_lab.store import write_atomically
 
 EXPERIMENT = "discovered.yaml"
 

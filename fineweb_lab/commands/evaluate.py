@@ -6,11 +6,11 @@ from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.evaluation.scoring import Scores
 from fineweb_lab.execution.stage import Stage
+from fineweb_lab.files import write_atomically
 from fineweb_lab.pretrained import locate_model
 from fineweb_lab.reporting.results.commands import EvaluationResult
 from fineweb_lab.reporting.results.writing import write_results
 from fineweb_lab.reporting.summaries.models import show_evaluation
-from fineweb_lab.store import write_atomically
 from fineweb_lab.training import devices
 
 

@@ -13,11 +13,11 @@ from fineweb_lab.corpus.pool import Pool
 from fineweb_lab.corpus.quality import replies
 from fineweb_lab.corpus.quality.judge import Judge, parse_score
 from fineweb_lab.errors import LabError
+from fineweb_lab.files import write_atomically
 from fineweb_lab.reporting import terminal
 from fineweb_lab.reporting.results.commands import LabelResult
 from fineweb_lab.reporting.results.writing import write_results
 from fineweb_lab.reporting.summaries.corpora import show_labels
-from fineweb_lab.store import write_atomically
 
 
 def run(settings: Settings) -> LabelResult:

@@ -7,12 +7,12 @@ from fineweb_lab.ablation import boards, records
 from fineweb_lab.commands import workspace
 from fineweb_lab.config.settings import Settings
 from fineweb_lab.execution.choice import ExecutorChoice
+from fineweb_lab.files import write_atomically
 from fineweb_lab.reporting import terminal
 from fineweb_lab.reporting.leaderboard_page import write_leaderboard
 from fineweb_lab.reporting.results.commands import LeaderboardResult
 from fineweb_lab.reporting.results.writing import write_results
 from fineweb_lab.reporting.summaries.models import show_leaderboard
-from fineweb_lab.store import write_atomically
 
 
 def run(settings: Settings) -> LeaderboardResult:

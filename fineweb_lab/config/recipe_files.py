@@ -10,7 +10,7 @@ import yaml
 
 from fineweb_lab.config import library
 from fineweb_lab.corpus.recipe import Recipe, Rule
-from fineweb_lab.store import write_atomically
+from fineweb_lab.files import write_atomically
 
 HEADER = "# A variant's recipe, written by fineweb_lab.\n"
 

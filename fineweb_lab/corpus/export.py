@@ -15,29 +15,24 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fineweb_lab.corpus.corpus import Corpus
-from fineweb_lab.corpus.documents import EXTRA, LABELS, as_json_text
+from fineweb_lab.corpus.destinations import CARD, FOLDERS, check_destination
+from fineweb_lab.corpus.documents import EXTRA, LABELS
+from fineweb_lab.corpus.export_columns import conform, exported_signals, schema_of
 from fineweb_lab.corpus.pool import Pool, View
 from fineweb_lab.corpus.sampling import draws
 from fineweb_lab.corpus.selection import Selection
-from fineweb_lab.corpus.signals.catalogue import Rounded, Signal
+from fineweb_lab.corpus.signals.catalogue import Signal
 from fineweb_lab.corpus.signals.language import LanguageId
 from fineweb_lab.corpus.sources.files import EXPORT_MARKER
-from fineweb_lab.corpus.sources.source import is_url
 from fineweb_lab.corpus.tokens import TokenIds
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution import progress
 from fineweb_lab.execution.executor import Executor
-from fineweb_lab.store import MANIFEST, Meta, Store, Task, write_atomically
+from fineweb_lab.files import write_atomically
+from fineweb_lab.store import MANIFEST, Meta, Store, Task
 from fineweb_lab.token_index import draw_holding
 from fineweb_lab.tokenizer import GPT2
 
-FINEWEB_COLUMNS = {
-    **dict.fromkeys(("text", "id", "dump", "url", "date", "file_path", "language"), pa.string()),
-    "language_score": pa.float64(),
-    "token_count": pa.int64(),
-}
-FOLDERS = ("data", "sample", "tokens")
-CARD = "README.md"
 SHARDS_PER_FILE = 16
 ROW_GROUP = 1000
 
@@ -91,7 +86,7 @@ class WriteFiles(Task):
             found = pool.column(self.language, kept)
             columns |= {name: found.values(name, kept) for name in self.language.types}
         columns |= {name: pa.array(signal.values(pool, kept)) for name, signal in self.signals}
-        arrays = [_conform(columns.get(f.name), f.type, len(kept)) for f in self.schema]
+        arrays = [conform(columns.get(f.name), f.type, len(kept)) for f in self.schema]
         return pa.table(arrays, schema=self.schema)
 
     def _destinations(
@@ -119,33 +114,6 @@ class WriteFiles(Task):
         file.close()
 
 
-def check_destination(out: Path, sources: Sequence[str] = ()) -> None:
-    """Refuse an export that would replace anything but an earlier export."""
-    ours = (out / EXPORT_MARKER).read_text().split() if (out / EXPORT_MARKER).exists() else []
-    for path in (out / name for name in (*FOLDERS, CARD)):
-        if path.name not in ours and path.exists() and (path.is_file() or any(path.iterdir())):
-            raise LabError(
-                f"{path} exists and was not written by fineweb_lab, so it is left alone. "
-                "Choose another folder with out=."
-            )
-        if any(not is_url(s) and Path(s).resolve().is_relative_to(path.resolve()) for s in sources):
-            raise _inside(str(path))
-
-
-def check_apart(url: str, sources: Sequence[str]) -> None:
-    """Refuse a remote export that would replace its own source."""
-    for place in (f"{url.rstrip('/')}/{name}/" for name in FOLDERS):
-        if any(f"{s}/".startswith(place) or place.startswith(f"{s.rstrip('/')}/") for s in sources):
-            raise _inside(place)
-
-
-def _inside(place: str) -> LabError:
-    return LabError(
-        f"The source is inside {place}, which this build would replace. "
-        "Choose another folder with out=."
-    )
-
-
 def export(
     executor: Executor, corpus: Corpus, out: Path, samples: Sequence[int], tokens: bool
 ) -> None:
@@ -154,8 +122,8 @@ def export(
     cutoffs = tuple(_cutoff(corpus, size) for size in sorted(set(samples)))
     measures = [signal.measure for signal, _, _ in corpus.rules.conditions]
     language = next((m for m in measures if isinstance(m, LanguageId)), None)
-    signals = tuple(_exported_signals(corpus))
-    schema, staging = _schema(corpus, dict(signals)), Store(out.absolute() / ".staging")
+    signals = tuple(exported_signals(corpus))
+    schema, staging = schema_of(corpus, dict(signals)), Store(out.absolute() / ".staging")
     tasks = [
         WriteFiles(staging, number, parts, language, signals, cutoffs, tokens, str(schema), schema)
         for number, parts in enumerate(_batches(corpus))
@@ -195,46 +163,6 @@ def _batches(corpus: Corpus) -> Iterator[tuple[tuple[Selection, View, str], ...]
     size = min(SHARDS_PER_FILE, len(corpus.selections) // 4 + 1)
     for _, group in groupby(enumerate(corpus.selections), lambda pair: pair[0] // size):
         yield tuple((s, corpus.final_view(s), s.shard.documents.label) for _, s in group)
-
-
-def _exported_signals(corpus: Corpus) -> Iterator[tuple[str, Signal]]:
-    for rule in corpus.recipe.active_rules.values():
-        if rule.export_as in FINEWEB_COLUMNS:
-            raise LabError(f"export_as: {rule.export_as} is one of FineWeb's columns. Rename it.")
-        if rule.export_as:
-            signal = corpus.signals.of_rule(rule)
-            yield rule.export_as, Signal(signal.measure, signal.name) if rule.rounded else signal
-            yield from [(f"int_{rule.export_as}", signal)] if rule.rounded else []
-
-
-def _schema(corpus: Corpus, signals: dict[str, Signal]) -> pa.Schema:
-    """Return FineWeb's columns, then the input's other ones in a type that fits every shard."""
-    seen: dict[str, set[pa.DataType]] = {}
-    for selection in corpus.selections:
-        for column in pq.read_schema(selection.shard.path):
-            if column.name.startswith(EXTRA):
-                seen.setdefault(column.name.removeprefix(EXTRA), set()).add(column.type)
-    types = dict(FINEWEB_COLUMNS)
-    seen.setdefault("language_score", set()).add(pa.float64())  # The input's own may be text.
-    for name in seen.keys() - (types.keys() - {"language_score"}):
-        schemas = [pa.schema({name: kind}) for kind in sorted(seen[name], key=str)]
-        try:
-            types[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-        except pa.ArrowException:
-            types[name] = pa.string()
-    types |= {n: pa.int64() if isinstance(s, Rounded) else pa.float64() for n, s in signals.items()}
-    return pa.schema({name: types[name] for name in (*FINEWEB_COLUMNS, *signals, *seen)})
-
-
-def _conform(values: pa.Array | None, kind: pa.DataType, length: int) -> pa.Array:
-    if values is None:
-        return pa.nulls(length, kind)
-    try:
-        return values.cast(kind, safe=False)
-    except pa.ArrowException:
-        if kind == pa.string():
-            return as_json_text(values.to_pylist())
-        raise
 
 
 def _cutoff(corpus: Corpus, size: int) -> tuple[str, int]:

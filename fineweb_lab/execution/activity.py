@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 
-from fineweb_lab.store import STARTED, BusyError, Store, write_atomically
+from fineweb_lab.files import write_atomically
+from fineweb_lab.store import STARTED, BusyError, Store
 
 
 @dataclass(frozen=True)

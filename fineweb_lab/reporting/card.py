@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
+from fineweb_lab.files import write_atomically
 from fineweb_lab.reporting import wording
 from fineweb_lab.reporting.pages import render
 from fineweb_lab.reporting.results.commands import BuildResult
-from fineweb_lab.store import write_atomically
 
 
 def write_card(out: Path, result: BuildResult, recipe_text: str, recipe: dict[str, Any]) -> None:

@@ -40,13 +40,6 @@ def compact(count: float) -> str:
     return f"{count:.3g}"
 
 
-def size(count: float) -> str:
-    for factor, unit in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
-        if count >= factor:
-            return f"{count / factor:,.1f} {unit}"
-    return f"{count / 1e3:.1f} kB"
-
-
 def board_note(board: Board) -> str:
     direction = "higher" if board.higher_is_better else "lower"
     note = f"The score is {METRICS[board.metric]} ({direction} is better)."

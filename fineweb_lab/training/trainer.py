@@ -16,7 +16,7 @@ import torch
 import torch.distributed as dist
 
 from fineweb_lab.execution import progress, stopping
-from fineweb_lab.store import write_atomically
+from fineweb_lab.files import write_atomically
 from fineweb_lab.training import nanotron_patches as nanotron
 from fineweb_lab.training.batches import Batches
 from fineweb_lab.training.export import export_model

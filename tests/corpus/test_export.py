@@ -5,7 +5,7 @@ import pytest
 from datatrove.pipeline.readers import ParquetReader
 from datatrove.utils.dataset import DatatroveFolderDataset
 
-from fineweb_lab.corpus.export import FINEWEB_COLUMNS
+from fineweb_lab.corpus.export_columns import FINEWEB_COLUMNS
 from fineweb_lab.errors import LabError
 from fineweb_lab.tokenizer import load_tokenizer
 from tests.support import exported, lab, prose, results, select_files, write_jsonl

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fineweb_lab.errors import LabError, first_line
+from fineweb_lab.files import write_atomically
 from fineweb_lab.keys import Asset
 from fineweb_lab.pretrained import Pretrained, locate_model
-from fineweb_lab.store import Store, write_atomically
+from fineweb_lab.store import Store
 
 DESCRIPTION, WEIGHTS = "scorer.json", "head.npz"
 FORMAT = 1

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fineweb_lab.execution.slurm import cluster
 from fineweb_lab.execution.stage import Stage
-from fineweb_lab.store import STARTED, Store, write_atomically
+from fineweb_lab.files import write_atomically
+from fineweb_lab.store import STARTED, Store
 
 RECORD = "job.json"
 SUBMITTING = "jobs"

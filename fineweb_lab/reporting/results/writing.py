@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fineweb_lab.errors import LabError
-from fineweb_lab.store import write_atomically
+from fineweb_lab.files import write_atomically
 
 FILE = "results.json"
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from rich import filesize
+
 from fineweb_lab.reporting import experiment_tables, leaderboard_page, wording
 from fineweb_lab.reporting.results.commands import (
     Board,
@@ -66,7 +68,7 @@ def show_plan(result: PlanResult) -> None:
     if result.runs_cached < result.runs_total:
         rows += [
             ("training", f"about {time}"),
-            ("disk for models", f"about {wording.size(result.disk_bytes)}"),
+            ("disk for models", f"about {filesize.decimal(result.disk_bytes)}"),
         ]
     show(Table((f"scale={result.scale}", ""), rows, 2))
     if result.scale.startswith("fineweb"):

@@ -2,10 +2,11 @@
 
 import time
 
+from rich.filesize import decimal as size
+
 from fineweb_lab.reporting.results.upkeep import StatusResult
 from fineweb_lab.reporting.tables import Table
 from fineweb_lab.reporting.terminal import say, show
-from fineweb_lab.reporting.wording import size
 
 HOLDS = {
     "corpus": "extracted text, signals and selections",
