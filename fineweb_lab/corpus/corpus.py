@@ -17,24 +17,12 @@ from fineweb_lab.corpus.signatures import LineSpans, Signature, signature
 from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.errors import unknown
 from fineweb_lab.execution.executor import Executor
+from fineweb_lab.funnel import Funnel
 from fineweb_lab.store import Store, Task
 from fineweb_lab.tokenizer import Tokenizer, load_tokenizer
 
 UNNAMED = "source"
 """Stands for the snapshot of files whose path names none."""
-
-
-@dataclass(frozen=True)
-class Funnel:
-    """What went in, what each rule took, and what came out. Tokens are GPT-2's."""
-
-    documents_in: int
-    documents_out: int
-    tokens_in: int
-    tokens_out: int
-    dropped: dict[str, int]
-    tokens_dropped: dict[str, int]
-    """A dropped document counts with its text as extracted; `line_edits` is what the rest lost."""
 
 
 @dataclass

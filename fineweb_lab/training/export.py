@@ -21,23 +21,15 @@ _BLOCK_NAMES = {
 
 
 def export_model(model: Llama, tokenizer: Tokenizer, sequence: int, folder: Path) -> None:
-    shape = model.shape
     folder.mkdir(parents=True, exist_ok=True)
     weights = {name: w.detach().to("cpu", copy=True) for name, w in _renamed(model).items()}
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     config = {
         "architectures": ["LlamaForCausalLM"],
         "model_type": "llama",
-        "num_hidden_layers": shape.layers,
-        "hidden_size": shape.width,
-        "intermediate_size": shape.feed_forward,
-        "num_attention_heads": shape.heads,
-        "num_key_value_heads": shape.kv_heads,
-        "vocab_size": shape.vocabulary,
-        "max_position_embeddings": sequence,
+        **model.shape.llama_config(sequence),
         "rms_norm_eps": NORM_EPSILON,
         "rope_theta": ROPE_THETA,
-        "tie_word_embeddings": True,
         "bos_token_id": tokenizer.end,
         "eos_token_id": tokenizer.end,
         "dtype": str(model.embedding.weight.dtype).removeprefix("torch."),

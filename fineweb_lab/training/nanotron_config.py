@@ -19,17 +19,7 @@ def write_config(run: "Run", checkpoints: Path, rank: int) -> Path:
         "general": {"project": "fineweb_lab", "run": run.key, "seed": run.order.seed},
         "parallelism": {"dp": layout.processes, "pp": 1, "tp": 1, "pp_engine": "1f1b"},
         "model": {
-            "model_config": {
-                "is_llama_config": True,
-                "num_hidden_layers": shape.layers,
-                "hidden_size": shape.width,
-                "intermediate_size": shape.feed_forward,
-                "num_attention_heads": shape.heads,
-                "num_key_value_heads": shape.kv_heads,
-                "vocab_size": shape.vocabulary,
-                "max_position_embeddings": scale.sequence,
-                "tie_word_embeddings": True,
-            },
+            "model_config": {"is_llama_config": True, **shape.llama_config(scale.sequence)},
             "init_method": {"std": shape.init_std},
             "dtype": "bfloat16" if run.numerics.precision == "bf16" else "float32",
         },

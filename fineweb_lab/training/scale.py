@@ -43,6 +43,19 @@ class Shape:
         layer = attention + 3 * self.width * self.feed_forward + 2 * self.width
         return self.embedding_parameters + self.layers * layer + self.width
 
+    def llama_config(self, sequence: int) -> dict[str, int]:
+        """Return the shape under the names that transformers and nanotron share."""
+        return {
+            "num_hidden_layers": self.layers,
+            "hidden_size": self.width,
+            "intermediate_size": self.feed_forward,
+            "num_attention_heads": self.heads,
+            "num_key_value_heads": self.kv_heads,
+            "vocab_size": self.vocabulary,
+            "max_position_embeddings": sequence,
+            "tie_word_embeddings": True,
+        }
+
 
 @dataclass(frozen=True)
 class Optimizer:

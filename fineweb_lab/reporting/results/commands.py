@@ -3,17 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from fineweb_lab.funnel import Funnel
 from fineweb_lab.reporting.results.experiment import Interval
 
 
 @dataclass(frozen=True)
-class BuildResult:
-    documents_in: int
-    documents_out: int
-    tokens_in: int
-    tokens_out: int
-    dropped: dict[str, int]
-    tokens_dropped: dict[str, int]
+class BuildResult(Funnel):
     source: dict[str, Any]
     seconds: dict[str, float]
 
