@@ -48,6 +48,13 @@ def command(executor, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shared_executor(tmp_path_factory):
+def common_folder(tmp_path_factory):
+    """The same for every process of this test run."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def shared_executor(common_folder):
     """For tests that need the blocklist or the sample, which take seconds to prepare."""
-    return InlineExecutor(Store.open(tmp_path_factory.mktemp("shared")))
+    return InlineExecutor(Store.open(common_folder / "shared"))

@@ -92,9 +92,8 @@ def test_the_terminal_gets_the_table_and_the_stages_but_no_librarys_log(finished
 
 def test_one_worker_in_a_new_store_gives_the_same_results(finished):
     folder, _ = finished
-    assert (
-        lab(folder, *MAIN_JOB, "executor.workers=1", "workdir=other", "out=alone").returncode == 0
-    )
+    alone = ("executor.workers=1", "workdir=other", "out=alone", "wandb.mode=disabled")
+    assert lab(folder, *MAIN_JOB, *alone).returncode == 0
     first, second = (
         [v | {"models": None} for v in results(folder / out)["variants"]]
         for out in ("out", "alone")

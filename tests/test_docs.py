@@ -6,7 +6,6 @@ import pytest
 
 from analysis import signal_table
 from fineweb_lab import housekeeping
-from fineweb_lab.cli import compose
 from tests.manual import PAGES, blocks, commands
 from tests.support import ROOT, TINY
 
@@ -31,11 +30,8 @@ class TestOnTheSample:
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_are_valid_and_links_lead_somewhere(page):
+def test_links_lead_somewhere(page):
     text = page.read_text()
-    for arguments in commands(text):
-        if not re.search(r"^-m |recipe=mine|\.yaml", " ".join(arguments)):
-            compose(*arguments)
     for target, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", text):
         path = page.parent / target if target else page
         assert path.exists(), target

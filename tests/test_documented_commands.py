@@ -10,7 +10,6 @@ import re
 
 import pytest
 
-from fineweb_lab.cli import compose
 from fineweb_lab.tokenizer import load_tokenizer
 from tests.manual import PAGES, blocks, commands
 from tests.servers import Handler, jsonl, parquet, publish, serving
@@ -109,6 +108,6 @@ def test_the_commands_of_a_page_run_in_their_order(command, executor, server, tm
         else:
             command(*arguments)
         found = results(out)
-        if "-m" not in arguments and compose(*arguments).command == "experiment":
+        if shown[0].startswith("experiment="):
             assert all(variant["verdict"] for variant in found["variants"][1:]), shown
         assert found.get("documents_out", 1), shown

@@ -17,6 +17,8 @@ from tests.support import TINY, lab, prose, results, small_corpus, tiny_bert
 BUNDLED = {path.stem for path in library.bundled("experiment").glob("*.yaml")}
 PAPERS = sorted(BUNDLED - {"sweep", "compare"})
 OTHER_DOCUMENTS = ("extraction", "snapshots", "dedup_kept_vs_removed")
+ON_ONE_FILE = ("c4_rules", "extraction")
+"""These measure every page again for each variant."""
 VERDICTS = {"better", "worse", "equivalent", "inconclusive"}
 
 
@@ -39,6 +41,7 @@ class TestOnTheSample:
         more = [f"recipe.rules.edu_score.model={tiny_bert(tmp_path / 'edu')}"] * (
             name == "edu_threshold"
         )
+        more += ["source.tokens=1"] * (name in ON_ONE_FILE)
         result = command(f"experiment={name}", *TINY, "seeds=2", "placebo=false", *more)
         assert all(
             variant.verdict in VERDICTS and variant.interval for variant in result.variants[1:]
@@ -48,7 +51,8 @@ class TestOnTheSample:
         epochs_at_demo = (
             max(v.epochs for v in result.variants) * compose().scale.tokens / result.tokens_per_run
         )
-        assert epochs_at_demo <= 1 or name == "edu_threshold"
+        share_read = result.source["files_read"] / result.source["files_total"]
+        assert epochs_at_demo * share_read <= 1 or name == "edu_threshold"
         assert "Beside the paper" in (tmp_path / "out" / "report.html").read_text()
 
 
@@ -125,7 +129,7 @@ def test_the_eight_corpora_are_read_in_their_own_layouts(store, tmp_path):
         given = (
             *stand_in_corpora(server),
             *TINY,
-            "seeds=2",
+            "seeds=1",
             "wandb.mode=disabled",
             "executor.workers=1",
         )

@@ -1,4 +1,7 @@
+import json
+
 import pytest
+from filelock import FileLock
 
 from tests.support import TINY, html, lab, prose, response, results, write_warc
 
@@ -10,15 +13,6 @@ class Study:
 
     def __init__(self, folder):
         self.crawl = folder / "crawl"
-        for part in range(3):
-            numbers = [*range(8 * part, 8 * part + 8), 0]
-            write_warc(
-                self.crawl / f"{part}.warc.gz",
-                [response(f"{part}-{n}", html(prose(n))) for n in numbers],
-            )
-        (folder / "mine.py").write_text(
-            "def commas(text):\n    return text.count(',') / len(text)\n"
-        )
         rule = f"{{function:'{folder}/mine.py:commas',drop_if:'>',threshold:0.009}}"
         self.corpus = (
             "source=files",
@@ -38,7 +32,17 @@ class Study:
             "wandb.mode=disabled",
             "devices.kind=cpu",
         )
-        self.expected = self.run(folder, "executor.workers=1")
+
+    def write_files(self):
+        for part in range(3):
+            numbers = [*range(8 * part, 8 * part + 8), 0]
+            write_warc(
+                self.crawl / f"{part}.warc.gz",
+                [response(f"{part}-{n}", html(prose(n))) for n in numbers],
+            )
+        (self.crawl.parent / "mine.py").write_text(
+            "def commas(text):\n    return text.count(',') / len(text)\n"
+        )
 
     def run(self, folder, *more, env=None):
         done = lab(folder, *self.arguments, *more, env=env)
@@ -52,5 +56,12 @@ class Study:
 
 
 @pytest.fixture(scope="session")
-def study(tmp_path_factory):
-    return Study(tmp_path_factory.mktemp("study"))
+def study(common_folder):
+    saved = common_folder / "study" / "study.json"
+    with FileLock(common_folder / "study.lock"):
+        study = Study(saved.parent)
+        if not saved.exists():
+            study.write_files()
+            saved.write_text(json.dumps(study.run(saved.parent, "executor.workers=1")))
+    study.expected = json.loads(saved.read_text())
+    return study

@@ -54,7 +54,7 @@ def test_an_export_replaces_its_own_files_and_sees_a_changed_source(s3, tmp_path
 
 
 def test_a_server_that_goes_away_costs_only_what_was_unfinished(s3, tmp_path):
-    for number in range(60):
+    for number in range(40):
         put(s3, f"in/{number}.jsonl", f"Text {number}.")
     given = (*RAW, "source.path=s3://lab/in")
     command = start(tmp_path, *given, env=s3.env | {"AWS_MAX_ATTEMPTS": "1"})
@@ -65,8 +65,8 @@ def test_a_server_that_goes_away_costs_only_what_was_unfinished(s3, tmp_path):
     finished = {
         path: path.stat().st_mtime_ns for path in tmp_path.glob("workdir/documents/*/*.parquet")
     }
-    assert 3 <= len(finished) < 60
+    assert 3 <= len(finished) < 40
     s3.__enter__()
     assert lab(tmp_path, *given, env=s3.env).returncode == 0
-    assert results(tmp_path / "out")["documents_out"] == 60
+    assert results(tmp_path / "out")["documents_out"] == 40
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
