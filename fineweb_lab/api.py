@@ -56,7 +56,7 @@ def load_item_scores(out: str | Path = "out") -> "pd.DataFrame":
     """Return a row for each variant, seed and item. `weight` turns them into the score."""
     import pandas as pd
 
-    from fineweb_lab.ablation.publishing import ITEM_SCORES
+    from fineweb_lab.reporting.results.writing import ITEM_SCORES
 
     try:
         return pd.read_parquet(Path(out, ITEM_SCORES))

@@ -19,13 +19,12 @@ from fineweb_lab.keys import library_version
 from fineweb_lab.reporting import terminal
 from fineweb_lab.reporting.report import Report
 from fineweb_lab.reporting.results.experiment import ExperimentResult, SweepResult, VariantResult
-from fineweb_lab.reporting.results.writing import write_results
+from fineweb_lab.reporting.results.writing import ITEM_SCORES, write_results
 from fineweb_lab.reporting.summaries.models import show_experiment
 from fineweb_lab.reporting.tracking import TrackedRun, Tracker
 from fineweb_lab.reporting.uploading import upload_in_background
 
 LIBRARIES = ("fineweb_lab", "datatrove", "trafilatura", "nanotron", "lighteval", "torch")
-ITEM_SCORES = "items.parquet"
 
 
 def summarise(

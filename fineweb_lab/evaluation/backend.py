@@ -15,10 +15,14 @@ from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.evaluation import lighteval_patches as lighteval
 from fineweb_lab.evaluation.packing import Row, pack, windows
 from fineweb_lab.execution import progress
+from fineweb_lab.keys import digest
 
 BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
 USUAL_ROW, LONGEST_ROW = 192, 1024
 DEFAULT_LENGTH = 2048
+TEXTS_AT_ONCE = 1000
+_last_encoded: dict[str, list[list[int]]] = {}
+"""An experiment's models share one tokenizer, which takes a sixth of a small one's time."""
 
 
 class SharedContextModel(lighteval.LightevalModel):
@@ -70,7 +74,7 @@ class SharedContextModel(lighteval.LightevalModel):
     def encode(self, docs: list[Any]) -> list[list[tuple[list[int], list[int]]]]:
         """Encode each context together with each choice, as the paper did, and split them after."""
         texts = [t for d in docs for t in (d.query.rstrip(), *(d.query + c for c in d.choices))]
-        encoded = iter(self._tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"])
+        encoded = iter(self._token_ids(texts))
         start = self._tokenizer.bos_token_id
         start = self._tokenizer.eos_token_id if start is None else start
         pairs = []
@@ -79,6 +83,16 @@ class SharedContextModel(lighteval.LightevalModel):
             splits = [min(len(context), len(whole) - 1) for whole in wholes]
             pairs.append([(w[:n] or [start], w[n:]) for w, n in zip(wholes, splits, strict=True)])
         return pairs
+
+    def _token_ids(self, texts: list[str]) -> list[list[int]]:
+        backend = getattr(self._tokenizer, "backend_tokenizer", None)
+        key = digest(backend and backend.to_str(), texts)
+        if backend is None or key not in _last_encoded:
+            _last_encoded.clear()
+            parts = (texts[i : i + TEXTS_AT_ONCE] for i in range(0, len(texts), TEXTS_AT_ONCE))
+            encoded = (self._tokenizer(p, add_special_tokens=False, verbose=False) for p in parts)
+            _last_encoded[key] = [ids for part in encoded for ids in part["input_ids"]]
+        return _last_encoded[key]
 
     @torch.inference_mode()
     def score(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[float]:

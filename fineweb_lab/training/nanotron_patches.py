@@ -1,6 +1,9 @@
 """nanotron 0.4 on today's torch, on a GPU or a CPU. Import nanotron through this module."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -36,14 +39,14 @@ def _import_trainer() -> ModuleType:
 
 trainer: Any = _import_trainer()
 
-from nanotron import config, distributed, random  # noqa: E402
+from nanotron import distributed, optim, random  # noqa: E402
 from nanotron.models import NanotronModel  # noqa: E402
 from nanotron.optim import gradient_accumulator  # noqa: E402
 from nanotron.parallel import context  # noqa: E402
 from nanotron.parallel.parameters import NanotronParameter  # noqa: E402
 from nanotron.serialize import optimizer as saved_optimizer  # noqa: E402
 
-__all__ = ["NanotronModel", "NanotronParameter", "config", "distributed", "trainer", "use_device"]
+__all__ = ["NanotronModel", "forgetting_the_run", "trainer", "use_device"]
 
 # It would start a W&B run of its own if wandb had been imported already.
 trainer.wandb = None
@@ -69,6 +72,24 @@ def _sync_unless_alone(dp_pg: Any, **arguments: Any) -> None:
 
 
 trainer.sync_gradients_across_dp = _sync_unless_alone
+
+
+@contextmanager
+def forgetting_the_run() -> Iterator[None]:
+    """Its caches would keep each run's sockets, threads and optimiser for as long as the worker."""
+    gc.freeze()  # So that only the run's own objects are searched.
+    try:
+        yield
+    finally:
+        for cached in (
+            distributed.get_rank,
+            distributed.get_global_rank,
+            optim.InheritFromOtherOptimizer.state_dict_additional_keys,
+            optim.OptimizerFromGradientAccumulator.state_dict_additional_keys,
+        ):
+            cached.cache_clear()
+        gc.collect()
+        gc.unfreeze()
 
 
 class _TorchOn:

@@ -139,19 +139,23 @@ def train(run: "Run", gpu: int) -> None:
         torch.cuda.set_device(device)
     nanotron.use_device(device)
     _join_group("nccl" if on_gpu else "gloo", run.layout.processes)
+    with nanotron.forgetting_the_run(), torch.enable_grad():
+        try:
+            _train_to_the_end(Trainer(run, device))
+        finally:
+            dist.destroy_process_group()
+
+
+def _train_to_the_end(trainer: Trainer) -> None:
+    diverged = None
     try:
-        with torch.enable_grad():
-            trainer, diverged = Trainer(run, device), None
-            try:
-                trainer.train(trainer.batches())
-            except DivergedError as error:
-                diverged = str(error)
-        if trainer.is_first:
-            tokens = trainer.consumed_train_samples * trainer.sequence_length
-            result = {"curve": trainer.curve, "diverged": diverged, "tokens": tokens}
-            write_atomically(run.work_folder / "result.json", json.dumps(result))
-    finally:
-        dist.destroy_process_group()
+        trainer.train(trainer.batches())
+    except DivergedError as error:
+        diverged = str(error)
+    if trainer.is_first:
+        tokens = trainer.consumed_train_samples * trainer.sequence_length
+        result = {"curve": trainer.curve, "diverged": diverged, "tokens": tokens}
+        write_atomically(trainer.run.work_folder / "result.json", json.dumps(result))
 
 
 def _join_group(backend: str, processes: int) -> None:

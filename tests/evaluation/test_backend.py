@@ -64,6 +64,14 @@ def load(shared_executor, tmp_path):
     return load
 
 
+def test_ids_are_reused_only_for_the_same_tokenizer(load):
+    model, texts = load(next(iter(CONFIGS.values()))), ["Some zebras."]
+    first = model._token_ids(texts)
+    assert model._token_ids(list(texts)) is first
+    model.tokenizer.add_tokens(["zebras"])
+    assert model._token_ids(texts) == [model.tokenizer.encode(texts[0])] != first
+
+
 @torch.no_grad()
 def plainly(model, context, answer):
     ids = torch.tensor([*context, *answer])

@@ -2,8 +2,10 @@
 
 import math
 import shutil
+import weakref
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -55,6 +57,27 @@ def test_the_model_sees_exactly_its_budget_of_masked_text_and_no_token_twice(mak
     assert len(set(places)) == len(places)
     assert torch.cat(seen).flatten().tolist() == [documents[row][i] for row, i in places]
     assert run.curve["loss"][-1] < run.curve["loss"][0] == pytest.approx(math.log(4096), abs=0.1)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_finished_run_leaves_its_worker_no_weights_sockets_or_threads(
+    make_run, monkeypatch, precision
+):
+    held, process = [], psutil.Process()
+    monkeypatch.setattr(
+        trainer.Trainer,
+        "post_train_step",
+        lambda self: held.append(weakref.ref(next(self.model.parameters()))),
+    )
+
+    def after_a_run():
+        given = (f"devices.precision={precision}", "devices.checkpoint_minutes=1e-9")
+        make_run(*given, "scale.steps=3")[0].ensure()
+        return np.array([process.num_fds(), process.num_threads()])
+
+    first = after_a_run()
+    assert (after_a_run() <= first).all()
+    assert [weight() for weight in held] == [None] * 6
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

@@ -9,7 +9,7 @@ from typing import Any
 from fineweb_lab.errors import LabError
 from fineweb_lab.files import write_atomically
 
-FILE = "results.json"
+FILE, ITEM_SCORES = "results.json", "items.parquet"
 
 
 def prepare_folder(out: Path) -> None:
