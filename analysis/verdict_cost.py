@@ -42,19 +42,25 @@ def stock_build_seconds(pages: Path) -> float:
 def stock_scoring_seconds(settings: Settings, model: Path) -> float:
     """At the best of three batch sizes, without the time to import and load."""
     import torch
+    import transformers
 
     from analysis.evaluation_speed import stock_backend, timed
     from fineweb_lab.evaluation.items import Items
     from fineweb_lab.store import Store
 
     torch.set_num_threads(1)
-    items = Items.of(Store.open(settings.workdir), settings.eval).all
+    every_item = Items.of(Store.open(settings.workdir), settings.eval).all
+    encode = transformers.AutoTokenizer.from_pretrained(model).encode
+    # It fails on an answer that is longer than the model's context, so it is spared those.
+    longest = settings.scale.sequence - 2
+    items = [item for item in every_item if max(len(encode(c)) for c in item.choices) <= longest]
+    print(f"Stock scores {len(items):,} of the {len(every_item):,} items", flush=True)
     with tempfile.TemporaryDirectory() as name:
 
         def seconds(size: int, every: int) -> float:
             return timed(items[::every], stock_backend(model, size, Path(name)), Path(name))[0]
 
-        return seconds(min((4, 16, 64), key=lambda size: seconds(size, 10)), 1)
+        return seconds(min((4, 16, 64), key=lambda size: seconds(size, 20)), 1)
 
 
 def independent_seeds(variants: list[dict]) -> dict[str, float]:
@@ -85,8 +91,9 @@ def main() -> None:
     for name, seconds in ours.items():
         print(f"  {name:<28}{seconds:9,.0f} s{seconds / total:7.1%}", flush=True)
     build = stock_build_seconds(Path(settings.source.paths[0]))
+    print(f"Stock, measured once: a build {build:.0f} s", flush=True)
     scoring = stock_scoring_seconds(settings, Path(result["variants"][0]["models"][0]))
-    print(f"Stock, measured once: a build {build:.0f} s, scoring a model {scoring:.1f} s")
+    print(f"Stock, measured once: scoring a model {scoring:.1f} s")
     arms = sum(variant["name"] != "placebo" for variant in result["variants"])
     for goal, seeds in independent_seeds(result["variants"]).items():
         parts = (arms * build, arms * seeds * ours["Training"] / runs, arms * seeds * scoring)
