@@ -8,31 +8,17 @@ import argparse
 import json
 import sys
 import tempfile
-import threading
 from contextlib import chdir
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from analysis.measuring import measure
+from tests.servers import serving
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SWEEP = (
     *("experiment=sweep", "sweep.rule=line_punct_ratio", "sweep.values=[0.12,0.5]"),
     *("seeds=2", "scale.steps=20", "scale.optimizer.warmup_steps=2"),
 )
-
-
-class Scoring(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        score = len(self.rfile.read(int(self.headers["Content-Length"]))) % 6
-        reply = json.dumps({"choices": [{"message": {"content": f"Score: {score}"}}]}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *_: object) -> None:
-        pass
 
 
 def show(name: str, *arguments: str) -> None:
@@ -82,13 +68,8 @@ def main() -> None:
     parser.add_argument("--labels", type=int, default=100, help="for label and classifier")
     parser.add_argument("--suite", default="small", help="for evaluate")
     options = parser.parse_args()
-    with (
-        ThreadingHTTPServer(("127.0.0.1", 0), Scoring) as server,
-        tempfile.TemporaryDirectory() as folder,
-        chdir(folder),
-    ):
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        time_all(options, f"http://127.0.0.1:{server.server_port}/v1")
+    with serving({}) as server, tempfile.TemporaryDirectory() as folder, chdir(folder):
+        time_all(options, f"{server.url}/v1")
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ MODELS = "models"
 FOLDERS: dict[str, tuple[str, ...]] = {
     "corpus": (
         *("documents", "columns", "selections", "keys", "collisions", "duplicates", "indexes"),
-        *("orders", "distributions", "surveys", "features", "tables", "blocklists", "samples"),
-        "hashes",
+        *("deals", "strands", "orders", "distributions", "surveys", "features", "tables"),
+        *("blocklists", "samples", "hashes"),
     ),
     "models": ("runs",),
     "checkpoints": ("unfinished",),

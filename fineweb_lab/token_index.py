@@ -22,7 +22,7 @@ class Part:
 
     table: str
     files: tuple[str, ...]
-    highest: np.uint64 | None = None
+    highest: int | None = None
     """In a blend, the highest random draw that is used."""
 
 
@@ -54,7 +54,7 @@ class TokenIndex(Keyed):
     def thinned(self, tokens: int) -> tuple[Part, ...]:
         """Return parts that hold a random `tokens` of these. A larger draw holds a smaller."""
         highest = draw_holding(tokens, lambda: ((_draws(d), d["length"]) for d in self.shards()))
-        return tuple(replace(part, highest=highest) for part in self.parts)
+        return tuple(replace(part, highest=int(highest)) for part in self.parts)
 
 
 def blend(indexes: Sequence[TokenIndex], weights: Sequence[float]) -> TokenIndex:

@@ -1,8 +1,9 @@
-"""Local HTTP servers that stand in for Common Crawl and the Hub, and throttle and break."""
+"""Local servers that stand in for Common Crawl, the Hub and a judge, and throttle and break."""
 
 import hashlib
 import json
 import threading
+import zlib
 from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +16,10 @@ COMMIT = "a" * 40
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Answers the first request for a data file with 503, and cuts the second off halfway."""
+    """Answers the first request for a data file with 503, and cuts the second off halfway.
+
+    A POST is a chat completion, whose status, text and headers come from `server.judge`.
+    """
 
     def do_GET(self):
         server, path = self.server, unquote(urlsplit(self.path).path)
@@ -38,12 +42,19 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status, text, headers = self.server.judge(request["messages"][0]["content"], self.headers)
+        said = {"choices": [{"message": {"content": text}}]}
+        body = json.dumps(said if status == 200 else {"error": {"message": text}}).encode()
+        self.reply(status, body, {"Content-Type": "application/json"} | headers)
+
     def reply(self, status, body, headers, cut=False):
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, str(value))
         self.end_headers()
-        if self.command == "GET":
+        if self.command != "HEAD":
             self.wfile.write(body[: len(body) // 2] if cut else body)
 
     def log_message(self, *_):
@@ -59,6 +70,7 @@ def serving(files, handler=Handler):
             set(),
             True,
         )
+        server.judge = lambda prompt, _: (200, f"Score: {zlib.crc32(prompt.encode()) % 6}", {})
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -5,14 +5,13 @@ has tests of its own, so here its stages run in this process.
 """
 
 import gzip
-import json
 import re
 
 import pytest
 
 from fineweb_lab.tokenizer import load_tokenizer
 from tests.manual import PAGES, blocks, commands
-from tests.servers import Handler, jsonl, parquet, publish, serving
+from tests.servers import jsonl, parquet, publish, serving
 from tests.support import TINY, html, lab, prose, response, results, write_jsonl, write_warc
 
 SHOWN = {page.name: page.read_text() for page in PAGES if commands(page.read_text())}
@@ -22,16 +21,6 @@ SMALLER = {
     "evaluate": ["eval.max_items=1", "eval.tasks=[piqa]"],
     "label": ["label.characters=200"],
 }
-
-
-class Services(Handler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.requests["judge"] += 1
-        message = {"content": f"Score: {self.server.requests['judge'] % 6}"}
-        self.command = "GET"
-        reply = json.dumps({"choices": [{"message": message}]}).encode()
-        self.reply(200, reply, {"Content-Type": "application/json"})
 
 
 def page_text(number):
@@ -53,7 +42,7 @@ def server():
     configs = [{"config_name": name, "data_files": data} for name in ("default", "sample-10BT")]
     publish(files, "HuggingFaceFW/fineweb", {"data/0.parquet": parquet(rows)}, {"configs": configs})
     publish(files, "allenai/c4", {"en/c4-train.0.json.gz": gzip.compress(jsonl(rows))})
-    with serving(files, Services) as server:
+    with serving(files) as server:
         server.is_flaky = False
         yield server
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.execution import progress
 from fineweb_lab.store import Meta, Task
-from fineweb_lab.training.batches import Batches, TokenOrder
+from fineweb_lab.training.batches import Batches
+from fineweb_lab.training.token_order import TokenOrder
 
 
 @dataclass(frozen=True)

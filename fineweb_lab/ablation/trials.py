@@ -16,13 +16,10 @@ from fineweb_lab.evaluation.scoring import Scores
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.keys import digest
-from fineweb_lab.training import devices
-from fineweb_lab.training.batches import TokenOrder
+from fineweb_lab.training import devices, token_order
 from fineweb_lab.training.run import Run
 from fineweb_lab.training.scale import Scale
-
-ORDER_BYTES_PER_TOKEN = 0.15
-"""Peak memory for planning an order, per token of the budget."""
+from fineweb_lab.training.token_order import TokenOrder
 
 
 @dataclass(frozen=True)
@@ -102,10 +99,9 @@ class Bench:
     def _stages(self, trials: list[Trial]) -> list[Stage]:
         layout, on_gpus = self.layout, self.numerics.kind == "cuda"
         orders = [t.run.order for t in trials if not (t.run.find() and t.contamination.find())]
-        each = ORDER_BYTES_PER_TOKEN * self.settings.scale.tokens
         scores = [Evaluation(self.store, t.run, s) for t in trials for s in t.every_score]
         return [
-            Stage("Ordering tokens", orders, max(int(self.executor.machine.memory / 2 / each), 1)),
+            *token_order.stages(orders, self.executor.machine.memory),
             Stage(
                 "Training",
                 [trial.run for trial in trials],
@@ -133,6 +129,7 @@ def disk_bytes(runs: int, scale: Scale, numerics: devices.Numerics, at_once: int
     """Estimate what training adds: models and orders, and two checkpoints per run in progress."""
     model = scale.model.parameters * (2 if numerics.precision == "bf16" else 4)
     order = 16 * scale.tokens // min(scale.sequence, 500)
+    order += scale.tokens // 20 if scale.tokens > token_order.STRAND_TOKENS else 0  # Its deals.
     checkpoint = devices.state_bytes(scale, numerics) * 3 // 4
     return runs * (scale.curve_points * model + order) + 2 * checkpoint * min(runs, at_once)
 

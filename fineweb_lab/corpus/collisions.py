@@ -6,7 +6,7 @@ range of keys from every batch, so no key is read more than twice.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -90,11 +90,6 @@ class Collisions(Task):
     part: int
     kind = "collisions"
 
-    @property
-    def prerequisites(self) -> tuple[Task, ...]:
-        """The band's sorting, which its first part names for all. One batch needs none."""
-        return self.band.batches if self.band.batches[1:] and not self.part else ()
-
     def compute(self, folder: Path) -> Meta:
         batches = self.band.batches
         if len(batches) == 1:
@@ -113,18 +108,21 @@ class Collisions(Task):
 
 
 def plan_searches(
-    store: Store, shards: Sequence[Shard], signature: Signature, apart_by_snapshot: bool
-) -> list[Collisions]:
-    """Return the searches of the signatures that are now in the pool."""
-    starts = np.cumsum([0, *(shard.rows for shard in shards)]).tolist()
+    store: Store, shards: Iterable[tuple[Shard, int]], signature: Signature, apart_by_snapshot: bool
+) -> tuple[list[SortedKeys], list[Collisions]]:
+    """Return the sorting, and then the searches, of the signatures that are now in the pool.
+
+    Each shard comes with the number of its first document. One batch needs no sorting beforehand.
+    """
     signed = [
         (shard, start, tuple(entry.name for entry in Pool(shard).fragments(signature)))
-        for shard, start in zip(shards, starts, strict=False)
+        for shard, start in shards
     ]
     each = TYPICAL_LINES if isinstance(signature, LineSpans) else 1
     batches = [
         Batch(tuple(group), apart_by_snapshot)
         for _, group in groupby(signed, lambda one: one[1] * each // KEYS_PER_TASK)
     ]
-    bands = (Band(tuple(SortedKeys(store, b, name) for b in batches)) for name in signature.types)
-    return [Collisions(store, band, part) for band in bands for part in range(len(batches))]
+    bands = [Band(tuple(SortedKeys(store, b, name) for b in batches)) for name in signature.types]
+    sorting = [keys for band in bands for keys in band.batches] if len(batches) > 1 else []
+    return sorting, [Collisions(store, band, n) for band in bands for n in range(len(batches))]

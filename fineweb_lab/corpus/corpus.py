@@ -176,9 +176,9 @@ def _deduplicate(executor: Executor, corpora: list[Corpus], step: int, counter: 
             for index in range(len(group.selections))
         ]
         groups += found
-    searches = [search for group in groups if not group.find() for search in group.plan_searches()]
-    executor.run("Sorting signatures", (t for search in searches for t in search.prerequisites))
-    executor.run("Searching for duplicates", searches)
+    missing = [group for group in groups if not group.find()]
+    executor.run("Sorting signatures", [keys for g in missing for keys in g.plan_searches()])
+    executor.run("Searching for duplicates", (search for g in missing for search in g.searches))
     executor.run("Clustering duplicates", groups)
     executor.run("Removing duplicates", (s for corpus in corpora for s in corpus.selections))
 

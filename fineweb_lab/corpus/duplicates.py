@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fineweb_lab.corpus.collisions import Collisions, plan_searches
+from fineweb_lab.corpus.collisions import Collisions, SortedKeys, plan_searches
 from fineweb_lab.corpus.pool import Edit
 from fineweb_lab.corpus.signatures import LineSpans, Signature
 from fineweb_lab.execution import progress
@@ -44,11 +44,14 @@ class Duplicates(Task):
     def starts(self) -> NDArray[np.int64]:
         return np.cumsum([0, *(selection.shard.rows for selection in self.selections)])
 
-    def plan_searches(self) -> list[Collisions]:
-        """Fix which searches this task will read, from the signatures now in the pool."""
-        shards = [selection.shard for selection in self.selections if selection.entry]
-        self.searches[:] = plan_searches(self.store, shards, self.signature, self.apart_by_snapshot)
-        return self.searches
+    def plan_searches(self) -> list[SortedKeys]:
+        """Fix `searches` from the signatures now in the pool, and return the sorting they need."""
+        for selection in self.selections:
+            selection.ensure()  # Which signs its survivors.
+        shards = zip((s.shard for s in self.selections), self.starts.tolist(), strict=False)
+        planned = plan_searches(self.store, shards, self.signature, self.apart_by_snapshot)
+        sorting, self.searches[:] = planned
+        return sorting
 
     def losses(self, index: int) -> NDArray[np.int64]:
         """Return one shard's losses as pairs: its row, then the survivor or the repeated unit."""
@@ -78,16 +81,17 @@ class Duplicates(Task):
     def compute(self, folder: Path) -> Meta:
         from fineweb_lab.corpus import clustering
 
-        searches = self.searches or self.plan_searches()
+        if not self.searches:
+            self.plan_searches()
         alive, age, id_hash, parent = self._documents(folder)
-        for number, search in enumerate(searches):
+        for number, search in enumerate(self.searches):
             members = np.load(search.entry.folder / "members.npy")
             if self._of_lines:
                 pairs = clustering.repeated_units(members, alive, age, id_hash)
                 np.save(folder / f"{number:05d}.npy", pairs[:, np.argsort(pairs[0])].copy("C"))
             else:
                 clustering.join(members, alive, age, id_hash, parent)
-            progress.report((number + 1) / len(searches))
+            progress.report((number + 1) / len(self.searches))
         if not self._of_lines:
             np.save(folder / "documents.npy", clustering.losers(parent))
         for scratch in folder.glob("*.scratch"):

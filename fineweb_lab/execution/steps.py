@@ -1,5 +1,6 @@
 """A stage's tasks as a datatrove pipeline, which any of datatrove's executors can run."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from datatrove.pipeline.base import PipelineStep
 
 from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.execution import progress, stopping
-from fineweb_lab.execution.processes import RANK_VARIABLE
+from fineweb_lab.execution.processes import OBJECTS_PER_COLLECTION, RANK_VARIABLE
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.store import BusyError, Task
 
@@ -34,6 +35,7 @@ class TaskStep(PipelineStep):
 
     def run(self, data: None, rank: int = 0, world_size: int = 1) -> None:
         os.environ[RANK_VARIABLE] = str(rank if self.shares_gpus else 0)
+        gc.set_threshold(OBJECTS_PER_COLLECTION)  # On a cluster, the process is not ours to set up.
         helped = range(1, min(world_size, NEIGHBOURS + 1) if self.helps else 0)
         others = [
             t for n in helped for t in self.tasks[(rank + n) % world_size :: world_size][::-1]

@@ -1,7 +1,6 @@
-"""A run's token order as a store entry, and the batches that it reads from the pool."""
+"""The batches of a token order, read from the pool."""
 
 import json
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,51 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fineweb_lab.files import read_mapped
-from fineweb_lab.store import Meta, Task
-from fineweb_lab.token_index import TokenIndex
-
-
-@dataclass(frozen=True)
-class TokenOrder(Task):
-    corpus: TokenIndex
-    placebo_tokens: int | None
-    """Drop documents at random until only this many tokens are left."""
-    steps: int
-    batch: int
-    sequence: int
-    seed: int
-    kind = "orders"
-
-    def compute(self, folder: Path) -> Meta:
-        from fineweb_lab.training.order import Shards, drop_at_random, plan_order
-
-        shards: Shards = self.corpus.shards
-        if self.placebo_tokens:
-            shards = drop_at_random(shards, self.placebo_tokens, self.seed)
-        order = plan_order(shards, self.steps, self.batch * self.sequence, self.sequence, self.seed)
-        files = self.corpus.files
-        np.save(folder / "pieces.npy", order.pieces)
-        np.save(folder / "step_starts.npy", order.step_starts)
-        (folder / "files.json").write_text(json.dumps(files))
-        needs = sorted({name.rpartition("/")[0] for name in files})
-        return {"epochs": order.epochs, "reach": order.reach, "needs": needs}
+from fineweb_lab.training.token_order import TokenOrder
 
 
 class Batches:
     """Reads a step's sequences from the pool's files, which are mapped and never copied."""
 
     def __init__(self, order: TokenOrder) -> None:
-        folder = order.entry.folder
         self._sequence = order.sequence
-        self._pieces = np.load(folder / "pieces.npy", mmap_mode="r")
-        self._step_starts = np.load(folder / "step_starts.npy")
-        self._files = [
-            order.store.root / f for f in json.loads((folder / "files.json").read_text())
+        self._strands = [
+            (np.load(folder / "pieces.npy", mmap_mode="r"), np.load(folder / "step_starts.npy"))
+            for folder in order.folders
         ]
+        files = json.loads((order.entry.folder / "files.json").read_text())
+        self._files = [order.store.root / name for name in files]
 
     def read(self, step: int, first: int, count: int) -> NDArray[np.int64]:
         """Return `count` sequences of a step, from number `first`. Steps count from 0."""
-        pieces = np.asarray(self._pieces[self._step_starts[step] : self._step_starts[step + 1]])
+        place, strand = divmod(step, len(self._strands))
+        every, starts = self._strands[strand]
+        pieces = np.asarray(every[starts[place] : starts[place + 1]])
         ends = np.cumsum(pieces["length"], dtype=np.int64)
         low, high = first * self._sequence, (first + count) * self._sequence
         begin, end = np.searchsorted(ends, low, "right"), np.searchsorted(ends, high) + 1

@@ -39,15 +39,22 @@ class Order:
 
 def drop_at_random(shards: Shards, tokens_kept: int, seed: int) -> Shards:
     """Return the placebo's documents: a draw, new for each seed, of at least `tokens_kept`."""
-    salt = token_index.mix(np.array([seed + 1], np.uint64) * _GOLDEN)
-
-    def draws(documents: Array) -> Array:
-        return token_index.mix(documents["id"] ^ salt)
-
     last = token_index.draw_holding(
-        tokens_kept, lambda: ((draws(d), d["length"]) for d in shards())
+        tokens_kept, lambda: ((_placebo_draws(d["id"], seed), d["length"]) for d in shards())
     )
-    return lambda: (documents[draws(documents) <= last] for documents in shards())
+    return lambda: (d[_placebo_draws(d["id"], seed) <= last] for d in shards())
+
+
+def within_reach(documents: Array, kept: float, epochs: float, seed: int) -> Array:
+    """Return those of a shard that a long run may need, of the share that its placebo keeps."""
+    is_early = _priorities(documents["id"], seed) <= _draw_at(FIRST_LOOK * epochs)
+    return documents[is_early & (_placebo_draws(documents["id"], seed) <= _draw_at(kept))]
+
+
+def step_of(ids: Array, steps: int, seed: int) -> Array:
+    """Return a step for each document, whatever its priority and its pieces' own steps."""
+    draws = token_index.mix(token_index.mix(ids - _GOLDEN) + np.uint64(seed))
+    return (draws % np.uint64(steps)).astype(np.int64)
 
 
 def plan_order(shards: Shards, steps: int, step_tokens: int, sequence: int, seed: int) -> Order:
@@ -61,7 +68,7 @@ def plan_order(shards: Shards, steps: int, step_tokens: int, sequence: int, seed
     # Only the head of the priority list is loaded, so memory follows the budget, not the corpus.
     share = FIRST_LOOK * steps * step_tokens / total
     while True:
-        last = np.uint64(min(int(share * 2**64), 2**64 - 1))
+        last = _draw_at(share)
         documents = np.concatenate([d[_priorities(d["id"], seed) <= last] for d in shards()])
         documents = documents[_by_priority(documents, seed)]
         taken = _fill_steps(documents, steps, step_tokens, sequence, np.uint64(seed), share >= 1)
@@ -71,6 +78,14 @@ def plan_order(shards: Shards, steps: int, step_tokens: int, sequence: int, seed
     pieces, step_starts, deep = _by_step(taken, documents, steps, sequence)
     reach = int(_priorities(documents["id"][deep : deep + 1], seed)[0]) / 2**64
     return Order(pieces, step_starts, steps * step_tokens / total, reach)
+
+
+def _draw_at(share: float) -> np.uint64:
+    return np.uint64(min(int(share * 2**64), 2**64 - 1))
+
+
+def _placebo_draws(ids: Array, seed: int) -> Array:
+    return token_index.mix(ids ^ token_index.mix(np.array([seed + 1], np.uint64) * _GOLDEN))
 
 
 def _priorities(ids: Array, seed: int) -> Array:

@@ -15,9 +15,9 @@ from fineweb_lab.execution import progress, stopping
 from fineweb_lab.execution.processes import worker_rank
 from fineweb_lab.store import Meta, Task
 from fineweb_lab.tokenizer import Tokenizer
-from fineweb_lab.training.batches import TokenOrder
 from fineweb_lab.training.devices import Layout, Numerics
 from fineweb_lab.training.scale import Scale
+from fineweb_lab.training.token_order import TokenOrder
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import fineweb_lab
 from fineweb_lab.ablation.arms import build_arms
 from fineweb_lab.cli import compose
 from fineweb_lab.errors import LabError
-from fineweb_lab.training.batches import Batches, TokenOrder
+from fineweb_lab.training.batches import Batches
+from fineweb_lab.training.token_order import TokenOrder
 from tests.support import TINY, prose, write_jsonl
 
 

@@ -8,28 +8,10 @@ import pytest
 
 from fineweb_lab.corpus.quality.judge import parse_score
 from fineweb_lab.errors import LabError
-from tests.servers import Handler, serving
+from tests.servers import serving
 from tests.support import write_jsonl
 
 KEY = "sk-very-secret-1234"
-
-
-class Endpoint(Handler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        prompt = body["messages"][0]["content"]
-        number = int(re.search(r"Lesson (\d+)", prompt)[1])
-        self.server.seen.append((number, time.monotonic(), self.headers["Authorization"], prompt))
-        status, text, headers = self.server.answer(number)
-        reply = (
-            {"choices": [{"message": {"content": text}}]}
-            if status == 200
-            else {"error": {"message": text}}
-        )
-        self.command = "GET"
-        self.reply(
-            status, json.dumps(reply).encode(), {"Content-Type": "application/json"} | headers
-        )
 
 
 @pytest.fixture
@@ -41,7 +23,14 @@ def endpoint(command, tmp_path, monkeypatch):
         tmp_path / "in.jsonl",
         ({"id": n, "text": f"Lesson {n} by jo@school.org."} for n in range(40)),
     )
-    with serving({}, Endpoint) as server:
+
+    def judge(prompt, headers):
+        number = int(re.search(r"Lesson (\d+)", prompt)[1])
+        server.seen.append((number, time.monotonic(), headers["Authorization"], prompt))
+        return server.answer(number)
+
+    with serving({}) as server:
+        server.judge = judge
         server.seen, server.answer = [], lambda n: (200, f"It is fine.\nScore: {n % 6}", {})
         source = ("source=files", "source.path=in.jsonl", "recipe=raw", "recipe.pii={emails:true}")
         given = (*source, f"label.url={server.url}/v1", "label.model=judge", "label.documents=12")
