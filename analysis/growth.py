@@ -6,6 +6,7 @@ Training is cut to a few steps, since its cost does not depend on the size of th
 
 import argparse
 import gzip
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -40,9 +41,10 @@ def main() -> None:
             sample = SampleCrawl(Store.open(Path(folder, "sample"))).entry.folder / "crawl"
             write_copies(sample, Path(folder, "crawl"), copies)
             for workers in options.workers:
+                shutil.rmtree(Path(folder, "store"), ignore_errors=True)
                 lab = [sys.executable, "-m", "fineweb_lab", "source=files"]
                 lab += [f"source.extractor={options.extractor}", "language_model=packaged"]
-                lab += [f"source.path={folder}/crawl", f"workdir={folder}/{workers}"]
+                lab += [f"source.path={folder}/crawl", f"workdir={folder}/store"]
                 lab += [f"out={folder}/out", f"executor.workers={workers}"]
                 for arguments in [["build"], [VARIANT, *BRIEF]][: 2 - options.build_only]:
                     cost = measure([*lab, *arguments])
@@ -51,7 +53,7 @@ def main() -> None:
                     for stage, own in (cost.stages | {"In all": cost}).items():
                         times = f"{own.seconds:8.1f} s{own.cpu_seconds:8.1f} s of CPU"
                         print(f"  {stage:<28}{times}{own.peak_bytes / 1e6:8.0f} MB")
-                files = [path for path in Path(folder, str(workers)).rglob("*") if path.is_file()]
+                files = [path for path in Path(folder, "store").rglob("*") if path.is_file()]
                 size = sum(path.stat().st_size for path in files) / 1e6
                 print(f"  The store: {size:,.0f} MB in {len(files):,} files", flush=True)
 

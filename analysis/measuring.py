@@ -39,7 +39,8 @@ def measure(command: Sequence[object]) -> Cost:
         return sum(list(used.values()))
 
     def watch() -> None:
-        while not ended.wait(0.25):
+        # Less often as time goes on, since looking takes from the cores that are being timed.
+        while not ended.wait(min(0.25 + (time.perf_counter() - started) / 60, 1)):
             look()
 
     threading.Thread(target=watch, daemon=True).start()

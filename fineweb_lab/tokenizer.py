@@ -45,7 +45,7 @@ class Tokenizer(Task):
     @property
     def encode(self) -> Callable[[str], list[int]]:
         """The function from text to ids. A special token written in the text stays text."""
-        return _encoder(self.path, self.is_gpt2)
+        return _encoder(self)
 
     def compute(self, folder: Path) -> Meta:
         import tokenizers
@@ -119,12 +119,12 @@ def load_tokenizer(store: Store, name: str = GPT2, cut_to: int | None = None) ->
 
 
 @lru_cache(maxsize=4)
-def _encoder(path: Path, is_gpt2: bool) -> Callable[[str], list[int]]:
-    if is_gpt2:
-        return _tiktoken(json.loads(path.read_bytes())["model"]["vocab"])
+def _encoder(stored: Tokenizer) -> Callable[[str], list[int]]:
+    if stored.is_gpt2:
+        return _tiktoken(json.loads(stored.path.read_bytes())["model"]["vocab"])
     import tokenizers
 
-    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    tokenizer = tokenizers.Tokenizer.from_file(str(stored.path))
     tokenizer.encode_special_tokens = True
     return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
 

@@ -1,15 +1,20 @@
 import gc
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
 
 import fineweb_lab
+from fineweb_lab.ablation.arms import training_tokenizer
+from fineweb_lab.cli import compose
 from fineweb_lab.commands import workspace
+from fineweb_lab.evaluation.items import Items
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.execution.processes import OBJECTS_PER_COLLECTION
 from fineweb_lab.store import Store
-from tests.support import InlineExecutor
+from fineweb_lab.tokenizer import load_tokenizer
+from tests.support import TINY, InlineExecutor
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,8 +31,19 @@ def store(tmp_path):
     return Store.open(tmp_path / "store")
 
 
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """A store with what `prefetch` would leave for a tiny experiment."""
+    store, settings = Store.open(tmp_path_factory.mktemp("prepared")), compose(*TINY)
+    load_tokenizer(store)
+    training_tokenizer(store, settings)
+    Items.of(store, settings.eval).ensure()
+    return store
+
+
 @pytest.fixture
-def executor(store):
+def executor(store, prepared):
+    shutil.copytree(prepared.root, store.root, dirs_exist_ok=True)
     return InlineExecutor(store)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from unittest.mock import MagicMock
 
 import torch
+import transformers.generation.utils  # noqa: F401  It must not meet the stand-ins below.
 
 from fineweb_lab.imports import standing_in
 
@@ -17,8 +18,15 @@ from lighteval.utils import imports
 _is_available = imports.is_package_available
 imports.is_package_available = lambda package: package != "nanotron" and _is_available(package)
 
-# A third of its time to load goes to inspect-ai, for scorers of generated text.
-_UNUSED = {f"inspect_ai{part}": MagicMock() for part in ("", ".dataset", ".scorer", ".solver")}
+# Over half of its time to load goes to libraries for scoring generated text and printing tables.
+_UNUSED = dict.fromkeys(
+    """
+    inspect_ai inspect_ai.dataset inspect_ai.scorer inspect_ai.solver
+    nltk nltk.metrics.distance nltk.tokenize nltk.tokenize.treebank nltk.translate.bleu_score
+    pytablewriter sacrebleu scipy.optimize scipy.stats sklearn sklearn.metrics
+    """.split(),
+    MagicMock(),
+)
 
 # Importing its transformers backend turns gradients off for the whole process.
 with torch.enable_grad(), standing_in(_UNUSED):

@@ -80,13 +80,12 @@ class Executor:
         return computed
 
     def _start(self, stage: Stage, logs: Path) -> list["futures.Future[list[str]]"]:
-        from fineweb_lab.execution.steps import Ranks, TaskStep
-
         fitting = stage.at_once or (stage.wants_gpu and len(gpus.memories())) or self.workers
         count = min(len(stage.tasks), fitting, self.workers)
-        ranks = Ranks(TaskStep(stage, logs, shares_gpus=True), count)
         self._pool = self._pool or processes.borrow_pool(self.workers)
-        return [self._pool.submit(ranks.run_rank, rank) for rank in range(count)]
+        return [
+            self._pool.submit(run_rank, stage, logs, rank, count, True) for rank in range(count)
+        ]
 
     def _await(
         self, stage: Stage, ranks: list["futures.Future[list[str]]"], logs: Path
@@ -117,6 +116,13 @@ class Executor:
         if self._pool:
             processes.return_pool(self.workers, self._pool, is_idle)
             self._pool = None
+
+
+def run_rank(stage: Stage, logs: Path, rank: int, ranks: int, shares_gpus: bool) -> list[str]:
+    """Do a worker's part of a stage. Only workers wait for datatrove to load."""
+    from fineweb_lab.execution.steps import Ranks, TaskStep
+
+    return Ranks(TaskStep(stage, logs, shares_gpus), ranks).run_rank(rank)
 
 
 def keep_only_logs(folder: Path, logs: Path) -> None:

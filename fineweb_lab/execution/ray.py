@@ -12,7 +12,7 @@ from fineweb_lab.downloads import without_credentials
 from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.execution import processes
 from fineweb_lab.execution.choice import ExecutorChoice, Machine
-from fineweb_lab.execution.executor import Executor
+from fineweb_lab.execution.executor import Executor, run_rank
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.store import Store
 
@@ -49,18 +49,14 @@ class RayExecutor(Executor):
         pass
 
     def _start(self, stage: Stage, logs: Path) -> list["futures.Future[list[str]]"]:
-        from fineweb_lab.execution.steps import Ranks, TaskStep
-
         if stage.needs_network:
             return super()._start(stage, logs)
         if stage.nodes > 1:
             raise LabError("On Ray a run uses one node. For devices.nodes=, use executor=slurm.")
         count, options = self._request(stage)
-        ranks = self._ray.put(Ranks(TaskStep(stage, logs), count))
-        remote = self._ray.remote(_run_rank).options(
-            name=stage.name, max_retries=RETRIES, **options
-        )
-        self._running = [remote.remote(ranks, rank) for rank in range(count)]
+        shared = self._ray.put(stage)
+        remote = self._ray.remote(run_rank).options(name=stage.name, max_retries=RETRIES, **options)
+        self._running = [remote.remote(shared, logs, rank, count, False) for rank in range(count)]
         return [reference.future() for reference in self._running]
 
     def _request(self, stage: Stage) -> tuple[int, dict[str, Any]]:
@@ -127,7 +123,3 @@ class RayExecutor(Executor):
             ) from None
         self._is_ours = True
         return ray
-
-
-def _run_rank(ranks: Any, rank: int) -> list[str]:
-    return list(ranks.run_rank(rank))

@@ -47,8 +47,8 @@ def drop_at_random(shards: Shards, tokens_kept: int, seed: int) -> Shards:
 
 def within_reach(documents: Array, kept: float, epochs: float, seed: int) -> Array:
     """Return those of a shard that a long run may need, of the share that its placebo keeps."""
-    is_early = _priorities(documents["id"], seed) <= _draw_at(FIRST_LOOK * epochs)
-    return documents[is_early & (_placebo_draws(documents["id"], seed) <= _draw_at(kept))]
+    early = documents.compress(_priorities(documents["id"], seed) <= _draw_at(FIRST_LOOK * epochs))
+    return early.compress(_placebo_draws(early["id"], seed) <= _draw_at(kept))
 
 
 def step_of(ids: Array, steps: int, seed: int) -> Array:

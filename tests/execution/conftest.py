@@ -47,7 +47,6 @@ class Study:
     def run(self, folder, *more, env=None):
         done = lab(folder, *self.arguments, *more, env=env)
         assert done.returncode == 0, done.stderr
-        self.said = done.stderr
         return self.findings(folder / "out")
 
     @staticmethod

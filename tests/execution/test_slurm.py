@@ -33,6 +33,7 @@ def queue(slurm, stage=""):
 def test_an_experiment_outlasts_a_logout_and_gives_the_local_results(study, slurm, tmp_path):
     # Three files need two arrays, since this cluster's hold two jobs.
     given = ("executor=slurm", "executor.gpu.workers=1", "executor.cpu.setup=export TOKEN=hunter2")
+    given += ("+executor.gpu.sbatch.hold=true",)  # As on a cluster whose GPUs are all taken.
     command = start(tmp_path, *study.arguments, *given, env=slurm)
     wait_until(lambda: queue(slurm, "checking") or command.poll() is not None, 400)
     assert command.poll() is None, command.stderr.read()
@@ -43,8 +44,11 @@ def test_an_experiment_outlasts_a_logout_and_gives_the_local_results(study, slur
     assert f"afterany:{training.partition('_')[0]}" in dependency
     assert re.search(r"Slurm \d+: Evaluating, 4 task", lab(tmp_path, "status", env=slurm).stdout)
 
-    assert study.run(tmp_path, *given, env=slurm) == study.expected
-    assert "Evaluating: picking up 1 Slurm job" in study.said
+    command = start(tmp_path, *study.arguments, *given, env=slurm)
+    assert any("Evaluating: picking up 1 Slurm job" in line for line in command.stderr)
+    ask(slurm, "scontrol", "release", f"{training},{evaluating}")
+    assert command.wait() == 0, command.stderr.read()
+    assert study.findings(tmp_path / "out") == study.expected
     assert len(list(tmp_path.glob("workdir/logs/*-training*"))) == 1
     assert not list(tmp_path.glob("workdir/jobs/*"))
     assert not [p for p in tmp_path.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
