@@ -11,6 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from analysis.measuring import measure
 from fineweb_lab.corpus.sources.sample import SampleCrawl
 from fineweb_lab.store import Store
@@ -27,6 +29,10 @@ def write_copies(sample: Path, folder: Path, copies: int) -> None:
             renamed = records.replace(b"SAMPLE-", b"C%05d-" % copy)
             own = renamed.replace(b"<urn:uuid:", b"<urn:%04d:" % copy)
             (folder / f"{copy}-{path.name}").write_bytes(gzip.compress(own, 1))
+
+
+def stolen_seconds() -> float:
+    return getattr(psutil.cpu_times(), "steal", 0.0)
 
 
 def main() -> None:
@@ -47,12 +53,16 @@ def main() -> None:
                 lab += [f"source.path={folder}/crawl", f"workdir={folder}/store"]
                 lab += [f"out={folder}/out", f"executor.workers={workers}"]
                 for arguments in [["build"], [VARIANT, *BRIEF]][: 2 - options.build_only]:
+                    before = stolen_seconds()
                     cost = measure([*lab, *arguments])
                     name = "build" if arguments == ["build"] else "then an experiment"
                     print(f"{copies}x, {workers} worker(s), {name}")
                     for stage, own in (cost.stages | {"In all": cost}).items():
                         times = f"{own.seconds:8.1f} s{own.cpu_seconds:8.1f} s of CPU"
                         print(f"  {stage:<28}{times}{own.peak_bytes / 1e6:8.0f} MB")
+                    print(
+                        f"  Kept from this machine by its host: {stolen_seconds() - before:.1f} s"
+                    )
                 files = [path for path in Path(folder, "store").rglob("*") if path.is_file()]
                 size = sum(path.stat().st_size for path in files) / 1e6
                 print(f"  The store: {size:,.0f} MB in {len(files):,} files", flush=True)

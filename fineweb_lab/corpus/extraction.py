@@ -5,8 +5,8 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from functools import cache, partial
-from itertools import accumulate, islice
+from functools import cache
+from itertools import accumulate
 from typing import Any
 
 from fineweb_lab.corpus.sources.records import Page, Record
@@ -16,7 +16,8 @@ MAX_NESTING = 2048
 """Browsers flatten pages beyond 512 levels. Parsing time is quadratic in the depth."""
 MAX_CPU_SECONDS = 30.0
 """Per page. CPU time does not grow with the machine's load, as time on the clock does."""
-BATCH = 16
+BATCH_BYTES, BATCH_RECORDS = 1 << 18, 256
+"""A batch is about a tenth of a second's work: long beside sending it, and short beside a file."""
 
 Outcome = tuple[str | None, str | None]
 """The text, or the reason why there is none."""
@@ -45,11 +46,15 @@ def resiliparse_text(html: str, main_content: bool = True) -> str | None:
     return "\n".join(line for line in text.split("\n") if line.strip())
 
 
+def wet_text(html: str) -> str | None:
+    """Return all of a page's text, menus included, as Common Crawl's WET files have it."""
+    return resiliparse_text(html, main_content=False)
+
+
 EXTRACTORS: dict[str, Callable[[str], str | None]] = {
     "trafilatura": trafilatura_text,
     "resiliparse": resiliparse_text,
-    # All of a page's text, menus included, as Common Crawl's WET files have it.
-    "wet": partial(resiliparse_text, main_content=False),
+    "wet": wet_text,
 }
 
 
@@ -61,10 +66,10 @@ def extract_all(
 ) -> Iterator[Record]:
     """Yield the records in order, each page replaced by its text or by a reason."""
     sandbox = _Sandbox(extract, processes, cpu_seconds)
-    remaining = iter(records)
+    batches = _batches(records)
     queue: deque[tuple[list[Record], Future[list[Outcome]]]] = deque()
     while True:
-        while len(queue) < 8 * processes and (batch := list(islice(remaining, BATCH))):
+        while len(queue) < 8 * processes and (batch := next(batches, None)):
             queue.append((batch, sandbox.submit(batch)))
         if not queue:
             return
@@ -79,6 +84,18 @@ def extract_all(
         for record, outcome in zip([r for r in batch if r.page], outcomes, strict=True):
             record.page, (record.text, record.dropped) = None, outcome
         yield from batch
+
+
+def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        size += len(record.page.body if record.page else record.text or "")
+        if size >= BATCH_BYTES or len(batch) == BATCH_RECORDS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 class _Sandbox:
@@ -112,7 +129,7 @@ def _pool(size: int) -> Any:
 def _extract_batch(
     extract: Callable[[str], str | None], pages: list[Page], seconds: float
 ) -> list[Outcome]:
-    extract("<html><body><p>A missing library must not count as a bad page.</p></body></html>")
+    _load(extract)
     outcomes = []
     for page in pages:
         # Neither signal has a handler, so each ends this process, even inside native code.
@@ -122,6 +139,11 @@ def _extract_batch(
     signal.setitimer(signal.ITIMER_PROF, 0)
     signal.setitimer(signal.ITIMER_REAL, 0)
     return outcomes
+
+
+@cache
+def _load(extract: Callable[[str], str | None]) -> None:
+    extract("<html><body><p>A missing library must not count as a bad page.</p></body></html>")
 
 
 def _extract_page(extract: Callable[[str], str | None], page: Page) -> Outcome:

@@ -217,7 +217,8 @@ def test_extraction_does_not_depend_on_earlier_pages(read):
     assert [row["text"] for row in rows] == [prose(0)] * 12
 
 
-def test_a_page_that_hangs_or_crashes_the_extractor_costs_only_itself():
+def test_a_page_that_hangs_or_crashes_the_extractor_costs_only_itself(monkeypatch):
+    monkeypatch.setattr(extraction, "BATCH_RECORDS", 16)
     bodies = [f"page {n}" for n in range(50)]
     bodies[3], bodies[20], bodies[41] = "hang", "crash", "raise"
     records = (Record(page=Page(body.encode(), None)) for body in bodies)
