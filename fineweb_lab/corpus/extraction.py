@@ -1,5 +1,6 @@
 """Main text from HTML, in processes of its own: a page that hangs or crashes costs only itself."""
 
+import atexit
 import re
 import signal
 from collections import deque
@@ -123,6 +124,7 @@ class _Sandbox:
 
 @cache
 def _pool(size: int) -> Any:
+    atexit.register(_pool.cache_clear)  # loky cannot let a pool go once its own module has gone.
     return new_pool(size, idle_seconds=5)
 
 
