@@ -27,5 +27,7 @@ gpu-check: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(0 if sys.version_info >= (3, 11) else 'Python 3.11 or later is needed: make PYTHON=python3.11')"
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would do this on one core. Some packages ship templates that do not compile.
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib fineweb_lab || true
 	touch $@

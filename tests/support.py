@@ -82,10 +82,14 @@ def start(folder, *arguments, env=None):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # Background jobs ignore it.
+        preexec_fn=_heed_signals,
     )
+
+
+def _heed_signals():
+    """Tests that run in the background, or under nohup, would pass on their deafness to these."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def wait_until(condition, seconds=180):
