@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -131,7 +132,7 @@ class S3:
     def __exit__(self, *_):
         self._stack.close()
 
-    @property
+    @cached_property
     def files(self):
         import s3fs
 

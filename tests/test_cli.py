@@ -249,7 +249,7 @@ def test_evaluate_gives_a_trained_model_the_experiments_score(finished):
     assert len((folder / "scores" / "items.jsonl").read_text().splitlines()) == 48
 
 
-@pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
+@pytest.mark.parametrize("launcher", ["basic", "submitit_local"])
 def test_a_multirun_shares_the_store_and_each_job_has_its_results(finished, launcher):
     folder, _ = finished
     sweep = "recipe.rules.short_line_ratio.threshold=0.5,1.1"

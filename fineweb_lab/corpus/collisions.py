@@ -23,7 +23,7 @@ from fineweb_lab.keys import Keyed
 from fineweb_lab.store import Meta, Store, Task
 
 KEYS_PER_TASK = 12_000_000
-"""What one task holds in memory, at about 60 bytes a key."""
+"""What one task holds in memory."""
 TYPICAL_LINES = 40
 KEYED = np.dtype([("key", "<u8"), ("document", "<i8"), ("unit", "<i4")])
 MEMBER = np.dtype([("document", "<i8"), ("unit", "<i4"), ("first", "?")])

@@ -17,8 +17,8 @@ from tests.support import TINY, lab, prose, results, small_corpus, tiny_bert
 BUNDLED = {path.stem for path in library.bundled("experiment").glob("*.yaml")}
 PAPERS = sorted(BUNDLED - {"sweep", "compare"})
 OTHER_DOCUMENTS = ("extraction", "snapshots", "dedup_kept_vs_removed")
-ON_ONE_FILE = ("c4_rules", "extraction")
-"""These measure every page again for each variant."""
+ON_ONE_FILE = ("base_filters", "c4_rules", "extraction", "filter_lines_ratio", "edu_threshold")
+"""What these keep grows in step with the source, so a quarter of the sample stands for it."""
 VERDICTS = {"better", "worse", "equivalent", "inconclusive"}
 
 

@@ -1,12 +1,14 @@
 """Sources and exports on a real S3 server."""
 
 import json
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+from fineweb_lab.errors import LabError
 from tests.services import S3
-from tests.support import lab, results, start, wait_until
+from tests.support import lab, start, wait_until
 
 RAW = ("build", "source=files", "recipe=raw", "executor.workers=1")
 
@@ -31,26 +33,31 @@ def test_a_source_on_s3_gives_the_local_results_and_leaks_no_key(study, s3, tmp_
     ]
 
 
-def test_an_export_replaces_its_own_files_and_sees_a_changed_source(s3, tmp_path):
+def test_an_export_replaces_its_own_files_and_sees_a_changed_source(s3, command, monkeypatch):
+    for name, value in s3.env.items():
+        monkeypatch.setenv(name, value)
+
     def build(out, *more):
-        return lab(tmp_path, *RAW, "source.path=s3://lab/in", f"out=s3://{out}", *more, env=s3.env)
+        return command(*RAW, "source.path=s3://lab/in", f"out=s3://{out}", *more)
 
     put(s3, "corpus/notes.jsonl", "Mine.")
     # The source keeps its name and size.
     for text, dump in (("First.", "old"), ("Other.", "old"), ("Other.", "new")):
         put(s3, "in/a.jsonl", text)
-        assert build("lab/corpus", f"source.dump={dump}").returncode == 0
+        build("lab/corpus", f"source.dump={dump}")
         (file,) = s3.files.find("lab/corpus/data")
         assert pq.read_table(file, filesystem=s3.files)["text"].to_pylist() == [text]
     assert json.loads(s3.files.cat("lab/corpus/results.json"))["documents_out"] == 1
     assert s3.files.exists("lab/corpus/notes.jsonl")
-    assert not list(tmp_path.glob("workdir/outgoing/*"))
-    assert build("lab/corpus", "export.samples=[1]").returncode == 0
-    assert lab(tmp_path, *RAW, "source.path=s3://lab/corpus", env=s3.env).returncode == 0
-    assert results(tmp_path / "out")["documents_out"] == 2  # With the notes, but not the sample.
+    assert not list(Path().glob("store/outgoing/*"))
+    build("lab/corpus", "export.samples=[1]")
+    # With the notes, but not the sample.
+    assert command(*RAW, "source.path=s3://lab/corpus").documents_out == 2
     put(s3, "theirs/data/a.jsonl", "Theirs.")
-    assert "which fineweb_lab did not write" in build("lab/theirs").stderr
-    assert "no such bucket" in build("absent/corpus").stderr
+    with pytest.raises(LabError, match="which fineweb_lab did not write"):
+        build("lab/theirs")
+    with pytest.raises(LabError, match="no such bucket"):
+        build("absent/corpus")
 
 
 def test_a_server_that_goes_away_costs_only_what_was_unfinished(s3, tmp_path):
@@ -67,6 +74,6 @@ def test_a_server_that_goes_away_costs_only_what_was_unfinished(s3, tmp_path):
     }
     assert 3 <= len(finished) < 40
     s3.__enter__()
-    assert lab(tmp_path, *given, env=s3.env).returncode == 0
-    assert results(tmp_path / "out")["documents_out"] == 40
+    assert lab(tmp_path, *given, "out=s3://lab/out", env=s3.env).returncode == 0
+    assert json.loads(s3.files.cat("lab/out/results.json"))["documents_out"] == 40
     assert {path: path.stat().st_mtime_ns for path in finished} == finished

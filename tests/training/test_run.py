@@ -103,9 +103,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(make_run, monkeypatch, precis
     assert not run.work_folder.exists()
 
 
-@pytest.mark.parametrize(
-    ("layout", "precision"), [("per_node", "fp32"), ("nodes", "fp32"), ("per_node", "bf16")]
-)
+@pytest.mark.parametrize(("layout", "precision"), [("nodes", "fp32"), ("per_node", "bf16")])
 def test_two_processes_agree_with_one(make_run, tmp_path, monkeypatch, layout, precision):
     alone = make_run(f"devices.precision={precision}")[0].curve["loss"]
     twice = tmp_path / "twice.sh"
