@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fineweb_lab.training.order import Order
 
 STRAND_TOKENS = 4_000_000_000
+"""This shapes a long order, so a change needs a new `revision`."""
 SHARDS_PER_DEAL = 1000
 BYTES_PER_TOKEN = 0.2
 """Peak memory for planning, per token planned."""
