@@ -5,7 +5,7 @@ from typing import Any
 from unittest.mock import MagicMock
 
 import torch
-import transformers.generation.utils  # noqa: F401  It must not meet the stand-ins below.
+import transformers.generation.utils  # noqa: F401  It probes sklearn, so comes before stand-ins.
 
 from fineweb_lab.imports import standing_in
 
@@ -18,7 +18,7 @@ from lighteval.utils import imports
 _is_available = imports.is_package_available
 imports.is_package_available = lambda package: package != "nanotron" and _is_available(package)
 
-# Over half of its time to load goes to libraries for scoring generated text and printing tables.
+# About half of its time to load goes to libraries for scoring generated text and printing tables.
 _UNUSED = dict.fromkeys(
     """
     inspect_ai inspect_ai.dataset inspect_ai.scorer inspect_ai.solver

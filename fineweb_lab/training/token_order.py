@@ -46,12 +46,16 @@ class TokenOrder(Task):
         return self.batch * self.sequence
 
     @property
+    def tokens(self) -> int:
+        return self.steps * self.step_tokens
+
+    @property
     def epochs(self) -> float:
-        return self.steps * self.step_tokens / (self.placebo_tokens or self.corpus.tokens)
+        return self.tokens / (self.placebo_tokens or self.corpus.tokens)
 
     @property
     def strand_count(self) -> int:
-        return min(math.ceil(self.steps * self.step_tokens / STRAND_TOKENS), self.steps)
+        return min(math.ceil(self.tokens / STRAND_TOKENS), self.steps)
 
     def plan_strands(self) -> tuple[list["Deal"], list["Strand"]]:
         """Return the tasks of a long order, of which the deals come first. A short one has none."""
@@ -146,7 +150,7 @@ def stages(orders: Sequence[TokenOrder], memory: int) -> list[Stage]:
     deals = [deal for _, own, _ in missing for deal in own]
     plans: list[Task] = [order for order, _, strands in missing if not strands]
     plans += [strand for _, _, strands in missing for strand in strands]
-    tokens = max((o.steps * o.step_tokens / o.strand_count for o in orders), default=1)
+    tokens = max((o.tokens / o.strand_count for o in orders), default=1)
     at_once = max(int(memory / 2 / (BYTES_PER_TOKEN * tokens)), 1)
     return [Stage("Dealing documents", deals, at_once), Stage("Ordering tokens", plans, at_once)]
 

@@ -5,10 +5,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from fineweb_lab.ablation.arms import build_arms
+from fineweb_lab.cli import compose
 from fineweb_lab.errors import LabError
 from fineweb_lab.token_index import Part, TokenIndex, content_sum
 from fineweb_lab.tokenizer import load_tokenizer
 from fineweb_lab.training import token_order
+from fineweb_lab.training.batches import Batches
 from fineweb_lab.training.order import Order
 from fineweb_lab.training.token_order import TokenOrder
 from tests.support import TINY, prose, results, write_jsonl
@@ -91,6 +94,20 @@ def test_a_strand_that_would_repeat_tokens_is_refused(plan):
     enough = np.searchsorted(LARGE["length"].cumsum(), STEPS * BATCH * SEQUENCE) + 1
     with pytest.raises(LabError, match=r"4 strands was dealt .* lower scale\.steps="):
         plan(LARGE[:enough])
+
+
+def test_batches_hold_each_document_once_whichever_deal_it_came_from(executor, tmp_path):
+    for part in range(5):
+        rows = ({"text": "".join(f" {d}" for d in f"{part}{n:02d}")} for n in range(100))
+        write_jsonl(tmp_path / "in" / f"{part}.jsonl", rows)
+    settings = compose("source=files", f"source.path={tmp_path / 'in'}", "recipe=raw", *TINY)
+    (arm,) = build_arms(executor, settings, {"baseline": settings.baseline})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(token_order, "STRAND_TOKENS", 400)
+        order = TokenOrder(executor.store, arm.index, None, 10, 30, 4, 0)
+        batches = Batches(order)
+    seen = np.concatenate([batches.read(step, 0, 30) for step in range(10)])
+    assert (len(order.folders), len(np.unique(seen, axis=0)), len(set(seen[:, 0]))) == (3, 300, 5)
 
 
 def test_an_experiment_trains_on_strands_and_clean_takes_them(
