@@ -50,3 +50,8 @@ class Job(Task):
     def work_folder(self) -> Path:
         """Checkpoints of the unfinished run. Unlike a draft, they outlast a stop."""
         return self.store.root / "unfinished" / self.key
+
+    @property
+    def live_curve(self) -> Path:
+        """A line of JSON for each step, as it is taken. After a resume, some come again."""
+        return self.work_folder / "steps.jsonl"

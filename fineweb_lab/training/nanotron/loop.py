@@ -98,6 +98,9 @@ class Trainer(nanotron.trainer.DistributedTrainer):
     def _record(self, step: int) -> None:
         scale, done, steps = self.job.scale, step - self.job.first_step, self.job.order.steps
         progress.report(done / steps)
+        latest = {name: values[-1] for name, values in self.curve.items()}
+        with self.job.live_curve.open("a") as lines:
+            lines.write(json.dumps({"step": step, **latest}) + "\n")
         if step % max(scale.steps // 200, 10) == 0 or self.curve["seconds"][-1] > 1:
             rate = scale.step_tokens / self.curve["seconds"][-1]
             print(
