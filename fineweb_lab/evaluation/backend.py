@@ -18,7 +18,7 @@ from transformers.pytorch_utils import Conv1D
 from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.evaluation import lighteval_patches as lighteval
 from fineweb_lab.evaluation.batches import Batch, packed
-from fineweb_lab.execution import progress
+from fineweb_lab.execution import gpus, progress
 from fineweb_lab.execution.processor import multiply
 from fineweb_lab.store.keys import digest
 
@@ -36,7 +36,7 @@ class SharedContextModel(lighteval.LightevalModel):
     add_special_tokens = False  # No BOS, as in the paper.
 
     def __init__(self, folder: Path, device: torch.device) -> None:
-        dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
+        dtype = "auto" if device.type == "cuda" else torch.float32  # A GPU keeps the model's own.
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(
                 folder, trust_remote_code=False, split_special_tokens=True
@@ -114,10 +114,12 @@ class SharedContextModel(lighteval.LightevalModel):
         found = packed(requests, limit, min(USUAL_ROW, longest), longest, tokens)
         if found.probe and not self._follows_trees(*found.probe):
             found = packed(requests, limit, 0, 0, tokens)
-        totals = torch.zeros(len(pairs), dtype=torch.float64)
-        for done, batch in enumerate(found.batches, 1):
-            totals.index_add_(0, batch.targets[2], self._forward(batch))
-            progress.report(done / len(found.batches))
+        totals, scored = torch.zeros(len(pairs), dtype=torch.float64), []
+        for batch in found.batches:
+            scored.append(self._forward(batch))
+            progress.report(len(scored) / len(found.batches))
+        for batch, logprobs in zip(found.batches, scored, strict=True):
+            totals.index_add_(0, batch.targets[2], logprobs.cpu())
         return totals.tolist()
 
     def _follows_trees(self, tree: Batch, branch: Batch) -> bool:
@@ -143,16 +145,16 @@ class SharedContextModel(lighteval.LightevalModel):
             normaliser = _log_sum_exp(hidden, head.weight)
         else:
             # Within the model, so that whatever it does after its output layer still happens.
-            project = head.forward
+            project = partial(_in_fp32, head) if type(head) is torch.nn.Linear else head.forward
             logits = self._logits(inputs, lambda x: project(x.flatten(0, 1)[places])).float()
             right, top = logits[index, tokens], logits.amax(1, keepdim=True)
             normaliser = logits.sub_(top).exp_().sum(1).log_() + top[:, 0]
-        return (right - normaliser[index]).double().cpu()
+        return (right - normaliser[index]).double()
 
     def _logits(self, inputs: dict[str, torch.Tensor], project: Projection) -> torch.Tensor:
         """Run the model with `project` in the place of its output layer."""
         head = self.model.get_output_embeddings()
-        with patch.object(head, "forward", lambda hidden: project(hidden)[None]):
+        with patch.object(head, "forward", lambda x: project(x)[None]), gpus.varied_attention():
             return self.model(**inputs, use_cache=False).logits[0]
 
     @cached_property
@@ -174,6 +176,14 @@ class SharedContextModel(lighteval.LightevalModel):
 def _affine(weight: torch.Tensor, bias: torch.Tensor | None, x: torch.Tensor) -> torch.Tensor:
     product = multiply(x.reshape(-1, x.shape[-1]), weight).view(*x.shape[:-1], -1)
     return product if bias is None else product.add_(bias)
+
+
+def _in_fp32(layer: torch.nn.Linear, x: torch.Tensor) -> torch.Tensor:
+    """In bf16, a logit of 64 would be rounded to the nearest half."""
+    if x.dtype == torch.float32:
+        return _affine(layer.weight.T, layer.bias, x)
+    logits = torch.mm(x, layer.weight.T, out_dtype=torch.float32)
+    return logits if layer.bias is None else logits.add_(layer.bias)
 
 
 def _log_sum_exp(hidden: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:

@@ -31,7 +31,7 @@ class Scores(Task):
     training: Task | None = field(compare=False, repr=False, default=None)
     kind = "scores"
     purpose = "scores"
-    revision = 3
+    revision = 4
     libraries = ("lighteval", "transformers", "torch")
 
     @property

@@ -24,7 +24,16 @@ def device_kind(asked: str | None) -> str:
 
 
 def own_device(kind: str) -> Any:
-    """Return the torch device of this worker."""
+    """Return the torch device of this worker. Several may share a GPU."""
     import torch
 
-    return torch.device(f"cuda:{worker_rank()}" if kind == "cuda" else "cpu")
+    return torch.device(f"cuda:{worker_rank() % len(memories())}" if kind == "cuda" else "cpu")
+
+
+def varied_attention() -> Any:
+    """Return a context for inputs of many shapes, for each of which cuDNN would make a new plan."""
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    return sdpa_kernel(
+        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    )

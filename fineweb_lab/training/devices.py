@@ -1,7 +1,8 @@
 """Where runs train: the devices at hand, and how a batch is laid over them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.metadata import PackageNotFoundError
 from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
@@ -9,16 +10,25 @@ from pydantic import PositiveFloat, PositiveInt
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution import gpus, processor
 from fineweb_lab.execution.choice import Machine
+from fineweb_lab.store.keys import library_version
+from fineweb_lab.training.memory import Footprint
 from fineweb_lab.training.scale import Scale
 
 ONE_CORE_FLOPS = 1e14
 """Runs smaller than this go side by side on one thread each, which is also exactly repeatable."""
 ONE_GPU_FLOPS = 2e18
-"""Runs smaller than this, about two hours of an H100, go side by side on one GPU each."""
+"""Runs smaller than this, about an hour of an H100, go side by side on one GPU each."""
+BUSY_STEP_FLOPS = 1e12
+"""A smaller step is done before Python has sent the next, so such runs share a GPU, uncompiled."""
+MOST_ON_ONE_GPU = 8
 LONGEST_CPU_HOURS = 48
 # For estimates only: a core's rate at scale=demo, and 40% of an H100's dense bf16 peak.
 CORE_FLOPS, GPU_FLOPS = {"fp32": 7e10, "bf16": 1.2e11}, 4e14
-USABLE_MEMORY = 0.85
+USABLE_MEMORY = {"cpu": 0.85, "cuda": 0.92}
+CONTEXT_BYTES = {"cpu": 0, "cuda": 1_500_000_000}
+"""What CUDA and its libraries take in each process."""
+MOST_PASS_TOKENS = {"cpu": 2048, "cuda": 131_072}
+"""Nothing is gained by more in one pass, and a CPU loses its caches."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +36,10 @@ class Devices:
     """The `devices` settings. Whatever is null is chosen to suit the machine and the scale."""
 
     kind: Literal["cpu", "cuda"] | None = None
-    precision: Literal["fp32", "bf16"] | None = None
+    precision: Literal["fp32", "bf16", "fp8"] | None = None
     """It is in a run's key, so a run keeps it even on a processor that lacks bf16."""
     fp32_accumulation: bool = True
-    """With bf16, keep the gradients, the optimiser and a copy of the weights in fp32."""
+    """Below fp32, whether a step's gradients are summed in fp32 all the same."""
     per_node: PositiveInt | None = None
     """Data-parallel processes of one run on each node."""
     nodes: PositiveInt = 1
@@ -52,7 +62,19 @@ class Numerics:
     @cached_property
     def weights(self) -> str:
         """The model's own precision. A CPU keeps it in fp32, and narrows only the products."""
-        return "fp32" if self.kind == "cpu" and self.fp32_accumulation else self.precision
+        is_wide = self.precision == "fp32" or (self.kind == "cpu" and self.fp32_accumulation)
+        return "fp32" if is_wide else "bf16"
+
+    @property
+    def gradients(self) -> str:
+        return "fp32" if self.fp32_accumulation else self.weights
+
+
+@dataclass(frozen=True)
+class Float8(Numerics):
+    """bf16, but for the products in the blocks."""
+
+    torchao: str
 
 
 @dataclass(frozen=True)
@@ -67,10 +89,21 @@ class Layout:
     compile: bool
     checkpoint_minutes: float
     side_by_side: int
+    sharded: bool = False
+    """Whether each process keeps only a share of the optimiser's state: ZeRO-1."""
+    recomputes: bool = False
+    """Activation checkpointing."""
 
     @property
     def processes(self) -> int:
         return self.per_node * self.nodes
+
+    def share(self, batch: int, rank: int) -> range:
+        """Return the sequences of each step that a process takes."""
+        return range(batch * rank // self.processes, batch * (rank + 1) // self.processes)
+
+    def passes(self, batch: int, rank: int) -> int:
+        return -(-len(self.share(batch, rank)) // self.micro_batch)
 
 
 ONE_PROCESS = Layout(1, 1, (), 1, 1, False, 20, 1)
@@ -79,7 +112,14 @@ ONE_PROCESS = Layout(1, 1, (), 1, 1, False, 20, 1)
 def numerics(devices: Devices) -> Numerics:
     kind = gpus.device_kind(devices.kind)
     precision = devices.precision or ("bf16" if kind == "cuda" or processor.has_bf16() else "fp32")
-    return Numerics(kind, precision, devices.fp32_accumulation and precision == "bf16")
+    if precision != "fp8":
+        return Numerics(kind, precision, devices.fp32_accumulation and precision == "bf16")
+    if kind != "cuda":
+        raise LabError("devices.precision=fp8 needs a GPU, such as an H100. Choose bf16 or fp32.")
+    try:
+        return Float8(kind, precision, devices.fp32_accumulation, library_version("torchao"))
+    except PackageNotFoundError:
+        raise LabError("devices.precision=fp8 needs torchao: pip install torchao") from None
 
 
 def hours(scale: Scale, kind: str, precision: str | None = None) -> float:
@@ -89,82 +129,103 @@ def hours(scale: Scale, kind: str, precision: str | None = None) -> float:
     return scale.tokens * scale.flops_per_token / rate / 3600
 
 
+def footprint(scale: Scale, chosen: Numerics, spread: Layout = ONE_PROCESS) -> Footprint:
+    weights, gradients = (4 if name == "fp32" else 2 for name in (chosen.weights, chosen.gradients))
+    shards = spread.processes if spread.sharded else 1
+    return Footprint(
+        scale, chosen.kind, weights, gradients, spread.compile, shards, spread.recomputes
+    )
+
+
 def state_bytes(scale: Scale, chosen: Numerics) -> int:
-    """Weights, gradients and Adam's two moments."""
-    size = 20 if chosen.fp32_accumulation else 8 if chosen.precision == "bf16" else 16
-    return size * scale.model.parameters
-
-
-def sequence_bytes(scale: Scale, chosen: Numerics) -> int:
-    """The activations that the backward pass keeps for one sequence."""
-    model, size = scale.model, 2 if chosen.precision == "bf16" else 4
-    return scale.sequence * model.layers * (10 * model.width + 3 * model.feed_forward) * size
+    return footprint(scale, chosen).state
 
 
 def layout(scale: Scale, devices: Devices, machine: Machine) -> Layout:
     """Choose how to run, or refuse what cannot work."""
-    chosen, work = numerics(devices), scale.tokens * scale.flops_per_token
-    workers, launcher = machine.cores, devices.launcher or machine.launcher
-    if chosen.kind == "cuda":
-        seen = machine.gpu_memories
-        per_node = devices.per_node or (len(seen) if work > ONE_GPU_FLOPS else 1)
-        if not seen or per_node > len(seen):
-            raise LabError(
-                f"A run needs {max(per_node, 1)} GPU(s) on a node, and {len(seen)} can be seen. "
-                "Check CUDA_VISIBLE_DEVICES, devices.kind= and devices.per_node=."
-            )
-        side_by_side, threads, memory = len(seen) // per_node, 1, min(seen)
-    else:
-        _refuse_if_slow(scale, devices, workers)
-        per_node = devices.per_node or 1
-        threads = 1 if work < ONE_CORE_FLOPS else max(workers // per_node, 1)
-        total = machine.memory // per_node
-        least = (state_bytes(scale, chosen) + sequence_bytes(scale, chosen)) / USABLE_MEMORY
-        side_by_side = max(min(workers // (per_node * threads), int(total // least)), 1)
-        memory = total // side_by_side
+    chosen = numerics(devices)
+    launcher = devices.launcher or (machine.launcher if devices.nodes > 1 else ())
     if devices.nodes > 1 and not launcher:
         raise LabError(
             "devices.nodes needs devices.launcher=, a command that starts one process on each "
             "node, such as [srun,--ntasks-per-node=1]."
         )
-    return Layout(
-        per_node,
-        devices.nodes,
-        launcher if devices.nodes > 1 else devices.launcher,
-        _micro_batch(scale, devices, chosen, per_node * devices.nodes, memory),
-        threads,
-        chosen.kind == "cuda" if devices.compile is None else devices.compile,
-        devices.checkpoint_minutes,
-        1 if devices.nodes > 1 else side_by_side,
+    if chosen.precision == "fp8" and (scale.model.width % 16 or scale.model.feed_forward % 16):
+        raise LabError("devices.precision=fp8 needs a model whose widths are multiples of 16.")
+    asked = replace(
+        ONE_PROCESS,
+        nodes=devices.nodes,
+        launcher=launcher,
+        checkpoint_minutes=devices.checkpoint_minutes,
     )
+    place = _on_gpus if chosen.kind == "cuda" else _on_cores
+    spread, memory = place(scale, devices, machine, asked)
+    if spread.processes > scale.batch:
+        raise LabError(
+            f"A batch of {scale.batch} sequences is too few for {spread.processes} devices. "
+            "Change devices.per_node=, devices.nodes= or scale.batch=."
+        )
+    spread = replace(spread, side_by_side=1) if devices.nodes > 1 else spread
+    return _fitted(scale, devices, spread, memory)
 
 
-def _refuse_if_slow(scale: Scale, devices: Devices, workers: int) -> None:
+def _on_gpus(scale: Scale, devices: Devices, machine: Machine, asked: Layout) -> tuple[Layout, int]:
+    seen, chosen = machine.gpu_memories, numerics(devices)
+    if len(seen) < (devices.per_node or 1):
+        raise LabError(
+            f"A run needs {devices.per_node or 1} GPU(s) on a node, and {len(seen)} can be seen. "
+            "Check CUDA_VISIBLE_DEVICES, devices.kind= and devices.per_node=."
+        )
+    is_busy = scale.step_tokens * scale.flops_per_token > BUSY_STEP_FLOPS
+    asked = replace(asked, compile=is_busy if devices.compile is None else devices.compile)
+    alone, usable = footprint(scale, chosen, asked), USABLE_MEMORY["cuda"] * min(seen)
+    fits = alone.peak(1) + CONTEXT_BYTES["cuda"] <= usable
+    is_small = fits and scale.tokens * scale.flops_per_token <= ONE_GPU_FLOPS
+    per_node = devices.per_node or (1 if is_small else min(len(seen), scale.batch))
+    sharing = 1
+    if not is_busy and per_node == 1:
+        fitting = int(usable // (alone.peak(scale.batch) + CONTEXT_BYTES["cuda"]))
+        sharing = max(min(fitting, machine.cores // len(seen), MOST_ON_ONE_GPU), 1)
+    spread = replace(asked, per_node=per_node, side_by_side=len(seen) // per_node * sharing)
+    return spread, min(seen) // sharing
+
+
+def _on_cores(
+    scale: Scale, devices: Devices, machine: Machine, asked: Layout
+) -> tuple[Layout, int]:
+    workers, per_node = machine.cores, devices.per_node or 1
     needed = hours(scale, "cpu", devices.precision) / workers
     if needed > LONGEST_CPU_HOURS and not devices.allow_slow:
         raise LabError(
             f"Without a GPU, one run of scale={scale.name} would take {needed / 24:,.0f} days "
             f"on these {workers} cores. Choose scale=cpu, or insist with devices.allow_slow=true."
         )
+    is_small = scale.tokens * scale.flops_per_token < ONE_CORE_FLOPS
+    threads = 1 if is_small else max(workers // per_node, 1)
+    total = machine.memory // per_node
+    least = footprint(scale, numerics(devices)).peak(1) / USABLE_MEMORY["cpu"]
+    side_by_side = max(min(workers // (per_node * threads), int(total // least)), 1)
+    spread = replace(asked, per_node=per_node, threads=threads, compile=bool(devices.compile))
+    return replace(spread, side_by_side=side_by_side), total // side_by_side
 
 
-def _micro_batch(scale: Scale, devices: Devices, chosen: Numerics, ranks: int, memory: int) -> int:
-    """Return the largest share of a device's sequences that fits its memory."""
-    if scale.batch % (ranks * (devices.micro_batch or 1)):
-        each = f" with micro-batches of {devices.micro_batch}" if devices.micro_batch else ""
-        raise LabError(
-            f"A batch of {scale.batch} sequences does not divide over {ranks} device(s){each}. "
-            "Change devices.per_node=, devices.micro_batch= or scale.batch=."
-        )
-    state, one = state_bytes(scale, chosen), sequence_bytes(scale, chosen)
-    fitting = int((USABLE_MEMORY * memory - state) // one)
-    if fitting < 1:
-        raise LabError(
-            f"The model needs about {(state + one) / USABLE_MEMORY / 1e9:,.1f} GB on each device, "
-            f"which has {memory / 1e9:,.1f} GB. Choose a smaller scale=, or save memory with "
-            "devices.precision=bf16 and devices.fp32_accumulation=false."
-        )
-    share = scale.batch // ranks
-    # On a CPU nothing is gained beyond a few thousand tokens, and the caches are lost.
-    most = fitting if chosen.kind == "cuda" else min(fitting, max(2048 // scale.sequence, 1))
-    return devices.micro_batch or max(n for n in range(1, min(share, most) + 1) if share % n == 0)
+def _fitted(scale: Scale, devices: Devices, spread: Layout, memory: int) -> Layout:
+    """Choose the micro-batch. Shard if that allows a larger one, and recompute as a last resort."""
+    chosen = numerics(devices)
+    usable = USABLE_MEMORY[chosen.kind] * memory - CONTEXT_BYTES[chosen.kind]
+    share = -(-scale.batch // spread.processes)
+    wanted = min(devices.micro_batch or MOST_PASS_TOKENS[chosen.kind] // scale.sequence or 1, share)
+    least = wanted if devices.micro_batch else 1
+    sharded = replace(spread, sharded=spread.processes > 1)
+    leanest = replace(sharded, recomputes=True)
+    for way, enough in ((spread, wanted), (sharded, least), (leanest, least)):
+        if (most := min(footprint(scale, chosen, way).fitting(usable), wanted)) >= enough:
+            # Passes of one size compile once.
+            even = max(count for count in range(1, most + 1) if share % count == 0)
+            return replace(way, micro_batch=even if 2 * even >= most > least else most)
+    needed = footprint(scale, chosen, leanest).peak(least) + CONTEXT_BYTES[chosen.kind]
+    remedy = "a smaller devices.micro_batch=" if least > 1 else "a smaller scale=, or more devices"
+    raise LabError(
+        f"The model needs about {needed / USABLE_MEMORY[chosen.kind] / 1e9:,.1f} GB on each "
+        f"device, which has {memory / 1e9:,.1f} GB. Choose {remedy}."
+    )

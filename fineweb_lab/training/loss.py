@@ -9,9 +9,8 @@ from typing import Any
 import torch
 
 from fineweb_lab.execution.processor import multiply
+from fineweb_lab.training.memory import CHUNK_LOGITS
 
-CPU_CHUNK_LOGITS = 1 << 20  # 4 MB, which stays in the processor's cache.
-GPU_CHUNK_LOGITS = 1 << 28
 NATS_PER_BIT = math.log(2)
 SAFE_LOGIT = 40.0
 """Below this size, exponentials and their sums are far inside single precision."""
@@ -46,9 +45,8 @@ class ChunkedCrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any, hidden: torch.Tensor, weight: torch.Tensor, labels: torch.Tensor, chunk_loss: Any
     ) -> torch.Tensor:
-        budget = GPU_CHUNK_LOGITS if hidden.is_cuda else CPU_CHUNK_LOGITS
         # Each chunk reads the whole weight, so fewer rows than its width would waste the time.
-        rows = max(budget // len(weight), 2 * hidden.shape[1])
+        rows = max(CHUNK_LOGITS[hidden.device.type] // len(weight), 2 * hidden.shape[1])
         loss = hidden.new_zeros((), dtype=torch.float32)
         in_bits = (weight / NATS_PER_BIT).to(hidden.dtype)
         hidden_gradient, weight_gradient = torch.empty_like(hidden), torch.zeros_like(weight)

@@ -5,11 +5,14 @@ Shapes: b is the batch, s the sequence, h the heads and d their size.
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import torch
 import xxhash
 from torch import nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from fineweb_lab.training import loss
 from fineweb_lab.training.layers import attention, linear, rms_norm
@@ -18,24 +21,32 @@ from fineweb_lab.training.scale import Shape
 Rotary = tuple[torch.Tensor, torch.Tensor]
 
 
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return linear(input, self.weight)
+
+
 class Block(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
         projected = (shape.heads + 2 * shape.kv_heads) * shape.head_size
         self.attention_norm = nn.RMSNorm(shape.width, shape.conventions.norm_epsilon)
-        self.qkv = nn.Linear(shape.width, projected, bias=False)
-        self.attention_out = nn.Linear(shape.width, shape.width, bias=False)
+        self.qkv = Linear(shape.width, projected)
+        self.attention_out = Linear(shape.width, shape.width)
         self.mlp_norm = nn.RMSNorm(shape.width, shape.conventions.norm_epsilon)
-        self.gate = nn.Linear(shape.width, shape.feed_forward, bias=False)
-        self.up = nn.Linear(shape.width, shape.feed_forward, bias=False)
-        self.mlp_out = nn.Linear(shape.feed_forward, shape.width, bias=False)
+        self.gate = Linear(shape.width, shape.feed_forward)
+        self.up = Linear(shape.width, shape.feed_forward)
+        self.mlp_out = Linear(shape.feed_forward, shape.width)
 
     def forward(self, x: torch.Tensor, rotary: Rotary, dtype: torch.dtype) -> torch.Tensor:
         """Add to the residual stream, which has a row for each token, multiplying in `dtype`."""
         heads, kv_heads, size = self.shape.heads, self.shape.kv_heads, self.shape.head_size
         cos, sin = rotary
-        qkv = linear(_normed(x, self.attention_norm, dtype), self.qkv.weight)
+        qkv = self.qkv(_normed(x, self.attention_norm, dtype))
         qkv = qkv.view(-1, len(cos), heads + 2 * kv_heads, size)  # b s h d
         qk, v = qkv.split((heads + kv_heads, kv_heads), dim=2)
         # Hugging Face's rotary layout, which pairs each half of a head with the other.
@@ -43,10 +54,10 @@ class Block(nn.Module):
         qk = (qk * cos).addcmul_(qk.roll(size // 2, -1), sin).to(dtype)
         q, k = qk.transpose(1, 2).split((heads, kv_heads), dim=1)
         mixed = attention(q, k, v.transpose(1, 2)).transpose(1, 2).reshape(x.shape)
-        x = x + linear(mixed, self.attention_out.weight).to(x.dtype)
+        x = x + self.attention_out(mixed).to(x.dtype)
         normed = _normed(x, self.mlp_norm, dtype)
-        gated = functional.silu(linear(normed, self.gate.weight)) * linear(normed, self.up.weight)
-        return x + linear(gated, self.mlp_out.weight).to(x.dtype)
+        gated = functional.silu(self.gate(normed)) * self.up(normed)
+        return x + self.mlp_out(gated).to(x.dtype)
 
 
 def _normed(x: torch.Tensor, norm: nn.RMSNorm, dtype: torch.dtype) -> torch.Tensor:
@@ -58,6 +69,8 @@ class Llama(nn.Module):
         """Products are taken in `precision`. The residual stream has that of the weights."""
         super().__init__()
         self.shape, self.precision = shape, precision
+        self.recomputes = False
+        """Whether to keep only each block's input, and compute the rest again going backwards."""
         self.embedding = nn.Embedding(shape.vocabulary, shape.width)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.norm = nn.RMSNorm(shape.width, shape.conventions.norm_epsilon)
@@ -71,24 +84,28 @@ class Llama(nn.Module):
     def output_weight(self) -> torch.Tensor:
         return self.embedding.weight if self.shape.conventions.tied else self.head.weight
 
-    @torch.no_grad()
     def initialise(self, seed: int) -> None:
         """Draw each weight from the seed and its own name, so that the layout cannot matter."""
-        for name, weight in self.named_parameters():
+
+        def draw(name: str, weight: torch.Tensor) -> None:
             if weight.ndim == 1:
-                weight.fill_(1)
-                continue
+                weight.detach().fill_(1)
+                return
             std = self.shape.init_std
             if name.endswith("_out.weight"):  # GPT-2's scaling of what adds to the residual.
                 std /= math.sqrt(2 * self.shape.layers)
             generator = torch.Generator().manual_seed(xxhash.xxh32_intdigest(f"{seed} {name}"))
-            weight.copy_(torch.randn(weight.shape, generator=generator).mul_(std))
+            weight.detach().copy_(torch.randn(weight.shape, generator=generator).mul_(std))
+
+        with ThreadPoolExecutor(1 if self.output_weight.is_cpu else 8) as threads:
+            list(threads.map(draw, *zip(*self.named_parameters(), strict=True)))
 
     def hidden(self, ids: torch.Tensor) -> torch.Tensor:
         x = self.embedding(ids.flatten())
         rotary = self._rotary_tables(ids.shape[1], ids.device)
         for block in self.blocks:
-            x = block(x, rotary, self.precision)
+            run = partial(checkpoint, block, use_reentrant=False) if self.recomputes else block
+            x = run(x, rotary, self.precision)
         return _normed(x, self.norm, self.precision).unflatten(0, ids.shape)
 
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
@@ -101,8 +118,13 @@ class Llama(nn.Module):
 
     def compile_blocks(self) -> None:
         for block in self.blocks:
-            block.compile()
-        self._chunk_loss = torch.compile(loss.fusable)
+            block.compile(fullgraph=True, dynamic=False)
+        self._chunk_loss = torch.compile(loss.fusable, fullgraph=True, dynamic=False)
+
+    def multiply_in_fp8(self) -> None:
+        from torchao.float8 import convert_to_float8_training
+
+        convert_to_float8_training(self.blocks)
 
     def _rotary_tables(self, length: int, device: torch.device) -> Rotary:
         if length not in self._rotary:

@@ -18,7 +18,7 @@ from fineweb_lab.training.trainer import train
 class Run(Job):
     kind = "runs"
     purpose = "scores"
-    revision = 4
+    revision = 5
     libraries = ("torch", "nanotron")
 
     @property

@@ -15,7 +15,7 @@ from tests.support import prose
 def test_logits_loss_and_gradients_equal_those_of_the_export(
     store, tmp_path, kv_heads, monkeypatch
 ):
-    monkeypatch.setattr(loss, "CPU_CHUNK_LOGITS", 1)
+    monkeypatch.setitem(loss.CHUNK_LOGITS, "cpu", 1)
     model, tokenizer = (
         Llama(Shape(2, 32, 4, kv_heads, 48, 512, 0.2)),
         load_tokenizer(store, cut_to=512),

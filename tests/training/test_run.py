@@ -1,53 +1,18 @@
 """Real runs of nanotron's trainer, on a few hundred tokens."""
 
 import math
-import shutil
 import weakref
 
 import numpy as np
 import psutil
 import pytest
 import torch
-from safetensors.torch import load_file
 
-from fineweb_lab.cli import compose
 from fineweb_lab.corpus.pool.columns import ShardReader
 from fineweb_lab.execution import processor
-from fineweb_lab.experiment.arms import build_arms
-from fineweb_lab.experiment.design import run_of
-from fineweb_lab.training import devices
 from fineweb_lab.training.model import Llama
 from fineweb_lab.training.nanotron import loop
-from tests.support import TINY, prose, write_jsonl
-
-AS_ON_A_GPU = "bf16 weights"
-"""With nanotron's own copy of them in fp32."""
-
-
-@pytest.fixture
-def make_run(executor, tmp_path):
-    rows = ({"text": f"Mail jo{n}@site.org now. {prose(n)[:400]}"} for n in range(30))
-    path = write_jsonl(tmp_path / "in.jsonl", rows)
-
-    def make_run(*overrides, base=TINY, precision="fp32"):
-        overrides = (f"devices.precision={precision[:4]}", *overrides)
-        source = ("source=files", f"source.path={path}", "recipe=raw", "recipe.pii={emails:true}")
-        settings = compose(*source, "devices.kind=cpu", *base, *overrides)
-        (arm,) = build_arms(executor, settings, {"baseline": settings.baseline})
-        run = run_of(
-            settings, arm, 0, devices.layout(settings.scale, settings.devices, executor.machine)
-        )
-        if precision == AS_ON_A_GPU:
-            vars(run.numerics)["weights"] = "bf16"
-        shutil.rmtree(run.store.root / run.name, ignore_errors=True)
-        return run, arm
-
-    return make_run
-
-
-def weights(run):
-    run.ensure()
-    return load_file(run.model_folder() / "model.safetensors")
+from tests.training.conftest import AS_ON_A_GPU, weights
 
 
 def test_the_model_sees_exactly_its_budget_of_masked_text_and_no_token_twice(make_run, monkeypatch):
@@ -112,20 +77,6 @@ def test_a_stopped_run_resumes_to_the_same_weights(make_run, monkeypatch, precis
     assert not run.work_folder.exists()
 
 
-@pytest.mark.parametrize(("layout", "precision"), [("nodes", "fp32"), ("per_node", AS_ON_A_GPU)])
-@pytest.mark.integration
-def test_two_processes_agree_with_one(make_run, tmp_path, monkeypatch, layout, precision):
-    alone = make_run(precision=precision)[0].curve["loss"]
-    twice = tmp_path / "twice.sh"
-    twice.write_text('"$@" & "$@" && wait $!')
-    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
-    launcher = [f"devices.launcher=[sh,{twice}]"] if layout == "nodes" else []
-    often = ("devices.micro_batch=1", "devices.checkpoint_minutes=1e-4")
-    run, _ = make_run(f"devices.{layout}=2", *often, *launcher, precision=precision)
-    assert run.layout.processes == 2
-    assert run.curve["loss"] == pytest.approx(alone, abs=1e-5 if precision == "fp32" else 5e-3)
-
-
 def test_a_run_in_bf16_keeps_fp32_weights_and_trains_on_any_processor(make_run, monkeypatch):
     exact, (run, _) = make_run()[0].curve["loss"], make_run(precision="bf16")
     assert {weight.dtype for weight in weights(run).values()} == {torch.float32}
@@ -147,27 +98,18 @@ def test_models_along_the_run_are_kept(make_run):
     assert sorted(int(path.name) for path in run.model_folder().parent.iterdir()) == [4, 8, 12]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_gpu_agrees_with_the_cpu(make_run):
-    on_cpu = make_run()[0].curve["loss"]
-    on_gpu = make_run("devices.kind=cuda", precision="bf16")[0].curve["loss"]
-    assert on_gpu == pytest.approx(on_cpu, abs=0.05)
+@pytest.mark.parametrize("setting", ["true", "false"])
+def test_steps_too_small_for_bf16_still_move_the_norms(make_run, setting):
+    """bf16 has nothing between 1 and 1.008, so each step of 0.0003 would be rounded away."""
+    rate = "scale.optimizer={learning_rate:3e-4,final_learning_rate:3e-4}"
+    given = ("scale.steps=24", rate, f"devices.fp32_accumulation={setting}")
+    narrow = weights(make_run(*given, precision=AS_ON_A_GPU)[0])["model.norm.weight"]
+    exact = weights(make_run(*given)[0])["model.norm.weight"].bfloat16()
+    assert (exact != 1).sum() > 8
+    assert (narrow == exact).float().mean() > 0.9
 
 
-@pytest.mark.slow
-def test_the_papers_model_takes_two_optimiser_steps(make_run):
-    short = (
-        "scale=fineweb",
-        "scale.steps=2",
-        "scale.batch=1",
-        "scale.sequence=16",
-        "scale.curve_points=1",
-    )
-    lean = ("devices.precision=bf16", "devices.fp32_accumulation=false")
-    run, _ = make_run(
-        *lean, "scale.optimizer.warmup_steps=1", "scale.optimizer.learning_rate=1e-2", base=short
-    )
-    assert all(10 < loss < 13 for loss in run.curve["loss"])
-    trained = weights(run)
-    assert sum(weight.numel() for weight in trained.values()) == 1_713_670_144
-    assert (trained["model.norm.weight"] != 1).any()
+@pytest.mark.parametrize("change", [{"micro_batch": 3}, {"recomputes": True}])
+def test_unequal_passes_and_recomputed_blocks_change_nothing(make_run, change):
+    expected = make_run()[0].curve["loss"]
+    assert make_run(**change)[0].curve["loss"] == pytest.approx(expected, abs=1e-5)

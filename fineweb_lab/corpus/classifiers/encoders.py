@@ -1,7 +1,8 @@
 """Running a Hugging Face encoder over many documents, in batches of like length."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ from numpy.typing import NDArray
 
 from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.execution import gpus, progress
+from fineweb_lab.execution.ahead import ahead
+from fineweb_lab.execution.processes import available_cores
 from fineweb_lab.io.pretrained import Pretrained, input_limit
 
 BATCH_TOKENS = {"cpu": 1024, "cuda": 65_536}
+TOKENIZED_AT_ONCE, MOST_THREADS = 256, 8
+"""For a GPU, which classifies texts several times faster than one core tokenizes them."""
 CHARACTERS_PER_TOKEN = 8
 """A first guess at how much of a long text is worth tokenizing."""
 
@@ -56,22 +61,40 @@ def _run(
     limit: int,
     forward: Callable[[Any], torch.Tensor],
 ) -> NDArray[np.float32]:
-    encoded = [_head(tokenizer, text, limit) for text in texts]
-    order = sorted(range(len(texts)), key=lambda i: -len(encoded[i]))
-    outputs, start = [], 0
+    device, pad = network.device, network.config.pad_token_id
+    # Texts of like length have like numbers of tokens, so each part pads little.
+    by_length = sorted(range(len(texts)), key=lambda i: -len(texts[i]))
+    size = len(texts) if device.type == "cpu" else TOKENIZED_AT_ONCE
+    parts = [sorted(by_length[start : start + size]) for start in range(0, len(texts), size)]
+
+    def prepare(part: list[int]) -> list[tuple[list[int], dict[str, torch.Tensor]]]:
+        encoded = {i: _head(tokenizer, texts[i], limit) for i in part}
+        return list(_batches(encoded, pad, BATCH_TOKENS[device.type]))
+
+    _head(tokenizer, "", limit)  # A first call sets its limit, which threads must not race to do.
+    threads = max(available_cores() // max(len(gpus.memories()), 1) - 1, 1)
+    order, outputs = [], []
+    with gpus.varied_attention():
+        for rows, inputs in chain.from_iterable(ahead(prepare, parts, min(threads, MOST_THREADS))):
+            order += rows
+            outputs.append(forward({name: value.to(device) for name, value in inputs.items()}))
+            progress.report(len(order) / len(texts))
+    return torch.cat(outputs).cpu().numpy()[np.argsort(order)]
+
+
+def _batches(
+    encoded: dict[int, list[int]], pad: int | None, tokens: int
+) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
+    order, start = sorted(encoded, key=lambda i: -len(encoded[i])), 0
     while start < len(order):
         width = len(encoded[order[start]])
         # Decoders without a padding token find a text's end only if it is alone.
-        can_pad = network.config.pad_token_id is not None
-        count = max(BATCH_TOKENS[network.device.type] // width, 1) if can_pad else 1
-        rows = [encoded[i] for i in order[start : start + count]]
-        ids = [row + [network.config.pad_token_id] * (width - len(row)) for row in rows]
-        mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
-        inputs = {"input_ids": torch.tensor(ids), "attention_mask": mask.long()}
-        outputs.append(forward({name: value.to(network.device) for name, value in inputs.items()}))
-        start += count
-        progress.report(min(start / len(order), 1))
-    return torch.cat(outputs).cpu().numpy()[np.argsort(order)]
+        rows = order[start : start + (1 if pad is None else max(tokens // width, 1))]
+        mask = np.arange(width) < np.array([len(encoded[i]) for i in rows])[:, None]
+        ids = np.full(mask.shape, pad or 0)
+        ids[mask] = np.concatenate([encoded[i] for i in rows])
+        yield rows, {"input_ids": torch.tensor(ids), "attention_mask": torch.tensor(mask).long()}
+        start += len(rows)
 
 
 def _head(tokenizer: Any, text: str, limit: int) -> list[int]:

@@ -34,15 +34,14 @@ def write_config(job: Job, checkpoints: Path, rank: int) -> Path:
             "sequence_length": scale.sequence,
             "train_steps": job.last_step,
             "micro_batch_size": layout.micro_batch,
-            "batch_accumulation_per_replica": scale.batch
-            // (layout.micro_batch * layout.processes),
+            "batch_accumulation_per_replica": layout.passes(scale.batch, rank),
         },
         "optimizer": {
-            "zero_stage": 0,
+            # These two keep it from wrapping the model in DDP. The optimiser is ours.
+            "zero_stage": 1,
+            "accumulate_grad_in_fp32": True,
             "weight_decay": optimizer.weight_decay,
             "clip_grad": optimizer.clip,
-            "accumulate_grad_in_fp32": job.numerics.fp32_accumulation
-            and job.numerics.weights == "bf16",
             "adam_eps": 1e-8,
             "adam_beta1": optimizer.beta1,
             "adam_beta2": optimizer.beta2,

@@ -13,6 +13,7 @@ import torch
 import torch.distributed as dist
 
 from fineweb_lab.execution import progress, stopping
+from fineweb_lab.execution.ahead import ahead
 from fineweb_lab.store.disk import write_atomically
 from fineweb_lab.training.batches import Batches
 from fineweb_lab.training.export import export_model, import_weights
@@ -20,10 +21,12 @@ from fineweb_lab.training.job import CHECKPOINT, Job
 from fineweb_lab.training.model import Llama
 from fineweb_lab.training.nanotron import patches as nanotron
 from fineweb_lab.training.nanotron.config import write_config
+from fineweb_lab.training.nanotron.optimizer import AdamW, Gradients
 from fineweb_lab.training.scale import ImportedShape
 
 DIVERGED_RATIO, DIVERGED_STEPS = 1.5, 10
 """A loss this many times that of guessing, for this many steps in a row, will not come back."""
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp8": torch.bfloat16}
 
 
 class DivergedError(Exception):
@@ -33,18 +36,26 @@ class DivergedError(Exception):
 class Model(nanotron.NanotronModel):
     def __init__(self, job: Job, parallel_context: Any) -> None:
         super().__init__()
-        self.parallel_context, self.seed = parallel_context, job.order.seed
-        precision = torch.bfloat16 if job.numerics.precision == "bf16" else torch.float32
-        self.llama = Llama(job.scale.model, precision)
+        self.parallel_context, self.job = parallel_context, job
+        self.llama = Llama(job.scale.model, DTYPES[job.numerics.precision])
+        self.llama.recomputes = job.layout.recomputes
+        self.passes = job.layout.passes(job.scale.batch, dist.get_rank())
 
     def init_model_randomly(self, config: Any) -> None:
         if isinstance(shape := self.llama.shape, ImportedShape):
             import_weights(self.llama, shape.checkpoint.folder)
         else:
-            self.llama.initialise(self.seed)
+            self.llama.initialise(self.job.order.seed)
+
+    def new_optimizer(self) -> tuple[AdamW, Gradients]:
+        job, weights = self.job, dict(self.get_named_params_with_correct_tied())
+        gradients = Gradients(weights, DTYPES[job.numerics.gradients], self.passes)
+        return AdamW(weights, gradients, job.scale.optimizer, job.layout.sharded), gradients
 
     def forward(self, ids: torch.Tensor) -> dict[str, torch.Tensor]:
-        return {"loss": self.llama(ids)}
+        # nanotron averages over passes and then over ranks, as if all had as many sequences.
+        weight = len(ids) * self.passes * self.job.layout.processes / self.job.scale.batch
+        return {"loss": self.llama(ids) * weight}
 
 
 class Trainer(nanotron.trainer.DistributedTrainer):
@@ -60,22 +71,30 @@ class Trainer(nanotron.trainer.DistributedTrainer):
 
     def post_init(self) -> None:
         self.curve: dict[str, list[float]] = {"loss": [], "seconds": []}
-        self.saved_at = time.monotonic()
+        self.saved_at, self.global_batch_size = time.monotonic(), self.job.scale.batch
         if self.init_checkpoint_path:
             self.curve = json.loads((self.init_checkpoint_path / "curve.json").read_text())
             # nanotron would take the first step after a resume with a learning rate of 0.
             rates = self.lr_scheduler.get_last_lr()
             for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate
+        if self.job.numerics.precision == "fp8":
+            self.unwrapped_model.llama.multiply_in_fp8()
         if self.job.layout.compile:
             self.unwrapped_model.llama.compile_blocks()
 
     def batches(self) -> Iterator[dict[str, torch.Tensor]]:
         """Yield this process's share of each step, so the global batch suits any layout."""
         order = self.job.order
-        source, share = Batches(order), order.batch // dist.get_world_size()
-        for step in range(self.start_iteration_step - self.job.first_step, order.steps):
-            ids = torch.from_numpy(source.read(step, dist.get_rank() * share, share))
+        share = self.job.layout.share(order.batch, dist.get_rank())
+        steps = range(self.start_iteration_step - self.job.first_step, order.steps)
+        source = Batches(order)
+
+        def read(step: int) -> torch.Tensor:
+            return torch.from_numpy(source.read(step, share.start, len(share)))
+
+        # A CPU has no core to spare for it.
+        for ids in map(read, steps) if self.device.type == "cpu" else ahead(read, steps):
             for part in ids.to(self.device).split(self.micro_batch_size):
                 yield {"ids": part}
 
@@ -143,17 +162,23 @@ class Trainer(nanotron.trainer.DistributedTrainer):
 def train(job: Job, gpu: int) -> None:
     """Train from the newest whole checkpoint, and leave the models and `result.json`."""
     on_gpu = job.numerics.kind == "cuda"
-    device = torch.device("cuda", gpu) if on_gpu else torch.device("cpu")
+    device = (
+        torch.device("cuda", gpu % torch.cuda.device_count()) if on_gpu else torch.device("cpu")
+    )
     torch.set_num_threads(job.layout.threads)
     if on_gpu:
         torch.cuda.set_device(device)
     nanotron.use_device(device)
-    _join_group("nccl" if on_gpu else "gloo", job.layout.processes)
+    _join_group(device, job.layout.processes)
     with nanotron.forgetting_the_run(), torch.enable_grad():
         try:
             _train_to_the_end(Trainer(job, device))
         finally:
             dist.destroy_process_group()
+            if (
+                job.layout.compile
+            ):  # Or the next run's sizes would count towards its limit of eight.
+                torch.compiler.reset()
 
 
 def _train_to_the_end(trainer: Trainer) -> None:
@@ -168,12 +193,14 @@ def _train_to_the_end(trainer: Trainer) -> None:
         write_atomically(trainer.job.work_folder / "result.json", json.dumps(result))
 
 
-def _join_group(backend: str, processes: int) -> None:
-    if processes > 1:
-        dist.init_process_group(backend)
-        return
-    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
-    # Alone, a run needs no rendezvous, and gloo has no reason to listen beyond this machine.
-    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    alone = dist.HashStore()  # type: ignore[attr-defined]
-    dist.init_process_group(backend, store=alone, rank=0, world_size=1)
+def _join_group(device: torch.device, processes: int) -> None:
+    if processes == 1:
+        os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
+        # Alone, a run needs no rendezvous, and gloo has no reason to listen beyond this machine.
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+        alone = dist.HashStore()  # type: ignore[attr-defined]
+        dist.init_process_group("gloo", store=alone, rank=0, world_size=1)
+    elif device.type == "cuda":  # Unless it is named, each process would also open GPU 0.
+        dist.init_process_group("nccl", device_id=device)
+    else:
+        dist.init_process_group("gloo")

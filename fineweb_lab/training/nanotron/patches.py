@@ -39,12 +39,11 @@ def _import_trainer() -> ModuleType:
 
 trainer: Any = _import_trainer()
 
-from nanotron import distributed, optim, random  # noqa: E402
+from nanotron import distributed, random  # noqa: E402
 from nanotron.models import NanotronModel  # noqa: E402
-from nanotron.optim import gradient_accumulator  # noqa: E402
 from nanotron.parallel import context  # noqa: E402
 from nanotron.parallel.parameters import NanotronParameter  # noqa: E402
-from nanotron.serialize import optimizer as saved_optimizer  # noqa: E402
+from nanotron.serialize import main as saving  # noqa: E402
 
 __all__ = ["NanotronModel", "forgetting_the_run", "trainer", "use_device"]
 
@@ -55,49 +54,38 @@ trainer.sanity_check_dataloader = lambda dataloader, **_: dataloader
 trainer.log_memory = lambda logger: None
 # The checks on saving and loading broadcast every tensor through CUDA.
 trainer.save = partial(trainer.save, sanity_checks=False)
-saved_optimizer.check_optim_state_in_sync = lambda *_: None
-# Loading and averaging weights write to them in place, which autograd refuses.
+# See optimizer.py.
+trainer.init_optimizer_and_grad_accumulator = lambda model, **_: model.new_optimizer()
+trainer.load_optimizer = lambda optimizer, root_folder, **_: optimizer.load(root_folder / "adamw")
+saving.save_optimizer = lambda optimizer, root_folder, **_: optimizer.save(root_folder / "adamw")
+# Loading weights writes to them in place, which autograd refuses.
 _Trainer = trainer.DistributedTrainer
 _Trainer._load_model_checkpoint = torch.no_grad()(_Trainer._load_model_checkpoint)
 # It takes the device from LOCAL_RANK, so runs side by side would all land on GPU 0.
 context.ParallelContext.set_device = lambda self: None
 
-_sync_gradients = trainer.sync_gradients_across_dp
 
-
-def _sync_unless_alone(dp_pg: Any, **arguments: Any) -> None:
-    """Upstream reduces every gradient separately, even in a group of one."""
-    if dp_pg.size() > 1:
-        _sync_gradients(dp_pg=dp_pg, **arguments)
-
-
-def _reduce_unless_alone(tensor: torch.Tensor, group: Any = None, **arguments: Any) -> Any:
-    """And it would wait on another thread, three times a step, for its own loss and norm."""
-    if torch.distributed.get_world_size(group) == 1:
+def _reduce_if_needed(tensor: torch.Tensor, group: Any = None, **arguments: Any) -> Any:
+    """Upstream waits on a group of one, and rounds the initial weights by averaging equal ones."""
+    if torch.distributed.get_world_size(group) == 1 or isinstance(tensor, NanotronParameter):
         return None
     return torch.distributed.all_reduce(tensor, group=group, **arguments)
 
 
-trainer.sync_gradients_across_dp = _sync_unless_alone
-distributed.all_reduce = _reduce_unless_alone
+distributed.all_reduce = _reduce_if_needed
 # It searches the model for weights that are tied across stages at every step. Ours has one stage.
 trainer.sync_tied_weights_gradients = lambda **_: None
 
 
 @contextmanager
 def forgetting_the_run() -> Iterator[None]:
-    """Its caches would keep each run's sockets, threads and optimiser for as long as the worker."""
+    """Its caches would keep each run's sockets and threads for as long as the worker."""
     gc.freeze()  # So that only the run's own objects are searched.
     try:
         yield
     finally:
-        for cached in (
-            distributed.get_rank,
-            distributed.get_global_rank,
-            optim.InheritFromOtherOptimizer.state_dict_additional_keys,
-            optim.OptimizerFromGradientAccumulator.state_dict_additional_keys,
-        ):
-            cached.cache_clear()
+        distributed.get_rank.cache_clear()
+        distributed.get_global_rank.cache_clear()
         gc.collect()
         gc.unfreeze()
 
@@ -136,5 +124,5 @@ def use_device(device: torch.device) -> None:
         return model
 
     trainer.build_model = build_model
-    for module in (trainer, random, gradient_accumulator):
+    for module in (trainer, random):
         module.torch = _TorchOn(device)
