@@ -1,7 +1,7 @@
 """Training and scoring arms under one set of conditions."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -41,6 +41,8 @@ class TrialRunner:
 
         self.baseline: Arm | None = None
         """Whose text the trunks have: that of the first arm that is trained."""
+        self.watchers: list[Callable[[Sequence[Trial]], None]] = []
+        """Each is given the trials that are about to be finished."""
 
     @property
     def conditions(self) -> history.Conditions:
@@ -80,6 +82,8 @@ class TrialRunner:
         scale, at_once = self.settings.scale, self.layout.side_by_side
         needed = disk_bytes(len(others), len(trunks), scale, self.numerics, at_once)
         require_disk(self.store.root, len(others), needed)
+        for watcher in self.watchers:
+            watcher(trials)
         computed = self.executor.run_all(self._stages(trials, trunks, others))
         self.trained |= {name: run for name, run in distinct.items() if name in computed}
 
@@ -107,6 +111,7 @@ class TrialRunner:
         orders = [run.order for run in (*trunks, *runs)]
         orders += [search.order for search in searches if not search.find()]
         scores = [evaluation for trial in trials for evaluation in trial.evaluations]
+        scoring = layout.side_by_side * (layout.per_node if on_gpus else 1)
         training = partial(
             Stage,
             at_once=layout.side_by_side,
@@ -119,7 +124,7 @@ class TrialRunner:
             *token_order.stages(list(dict.fromkeys(orders)), self.executor.machine.memory),
             training("Training trunks", trunks),
             training("Training", runs),
-            Stage("Evaluating", scores, None if on_gpus else layout.side_by_side, runs_models=True),
+            Stage("Evaluating", scores, scoring, runs_models=True),
             Stage("Checking for contamination", searches),
         ]
 
@@ -132,7 +137,7 @@ def disk_bytes(
     order = 16 * scale.tokens // min(scale.sequence, 500)
     order += scale.tokens // 20 if scale.tokens > token_order.STRAND_TOKENS else 0  # Its splits.
     checkpoints = trunks + 2 * min(runs, at_once)
-    checkpoint = devices.state_bytes(scale, numerics) * 3 // 4
+    checkpoint = scale.model.parameters * (14 if numerics.weights == "bf16" else 16)
     return runs * (scale.curve_points * model + order) + checkpoints * checkpoint
 
 
