@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from fineweb_lab.errors import LabError, unknown
 from fineweb_lab.evaluation import benchmarks, custom
-from fineweb_lab.evaluation.suite import HELDOUT, CustomTask, Item, Suite
+from fineweb_lab.evaluation.suite import HELDOUT, CustomTask, Half, Item, Suite
 from fineweb_lab.store.entries import Meta, Store
 from fineweb_lab.store.keys import Asset, library_version
 from fineweb_lab.store.tasks import Task
 
 LIGHTEVAL = "lighteval:"
 """The prefix that names one of lighteval's own tasks."""
+Numbered = list[tuple[int, benchmarks.Question]]
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Items(Task):
             for name, task in sorted(suite.custom.items())
         ]
         heldout = file_asset(store, suite.heldout) if suite.heldout else None
-        return cls(store, tuple(tasks), tuple(own), heldout, suite.max_items)
+        fields = store, tuple(tasks), tuple(own), heldout, suite.max_items
+        return HalfOfItems(*fields, suite.half) if suite.half else cls(*fields)
 
     @cached_property
     def all(self) -> list[Item]:
@@ -85,9 +87,12 @@ class Items(Task):
                 raise LabError(f"The task {task!r} has no items. Add some, or leave it out.")
             numbered = list(enumerate(questions))
             random.Random(42).shuffle(numbered)  # lighteval's own draw, as in the paper.
-            items += [Item(task, subtask, str(n), *q) for n, q in numbered[: self.max_items]]
+            items += [Item(task, subtask, str(n), *q) for n, q in self.among(task, numbered)]
         (folder / "items.json").write_text(json.dumps([asdict(item) for item in items]))
         return {"items": len(items)}
+
+    def among(self, task: str, shuffled: Numbered) -> Numbered:
+        return shuffled[: self.max_items]
 
     def subtasks(self) -> Iterator[tuple[str, str, list[benchmarks.Question]]]:
         for name, _ in self.tasks:
@@ -102,6 +107,21 @@ class Items(Task):
             yield name, name, custom.custom_questions(task, file.path)
         if self.heldout:
             yield HELDOUT, HELDOUT, custom.heldout_questions(self.heldout.path)
+
+
+@dataclass(frozen=True)
+class HalfOfItems(Items):
+    """Where a subtask has items to spare, the first half is the usual draw."""
+
+    half: Half
+
+    def among(self, task: str, shuffled: Numbered) -> Numbered:
+        if not (size := min(self.max_items, len(shuffled) // 2)):
+            raise LabError(
+                f"The task {task!r} has one item. A screen needs some for itself, and others to "
+                "confirm it on. Add items."
+            )
+        return shuffled[:size] if self.half == "first" else shuffled[-size:]
 
 
 def file_asset(store: Store, path: str) -> Asset:

@@ -10,6 +10,7 @@ from fineweb_lab.errors import LabError
 from fineweb_lab.store.keys import Keyed
 
 Metric = Literal["bits_per_byte", "acc_norm", "heldout_bits_per_byte"]
+Half = Literal["first", "second"]
 HELDOUT = "heldout"
 # Below these a difference is too small to act on. FineWeb's weakest line rule gained 0.0015.
 MARGINS = {"bits_per_byte": 0.005, "heldout_bits_per_byte": 0.005, "acc_norm": 0.001}
@@ -39,6 +40,8 @@ class Suite:
     custom: dict[str, CustomTask] = field(default_factory=dict)
     heldout: str | None = None
     margin: PositiveFloat | None = None
+    half: Half | None = None
+    """Of twice `max_items`, so that what a screen picks on one half is confirmed on the other."""
 
     @property
     def equivalence_margin(self) -> float:

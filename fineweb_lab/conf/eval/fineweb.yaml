@@ -6,3 +6,4 @@ max_items: 1000
 custom: {}
 heldout: null
 margin: null
+half: null

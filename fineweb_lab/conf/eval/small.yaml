@@ -6,3 +6,4 @@ max_items: 250
 custom: {}
 heldout: null
 margin: null
+half: null

@@ -153,6 +153,7 @@ class Trainer(nanotron.trainer.DistributedTrainer):
         if self.is_first:
             newest = self.checkpoints / str(self.iteration_step)
             write_atomically(newest / "curve.json", json.dumps(self.curve))
+            stopping.note_saved()
             for folder in self.checkpoints.iterdir():
                 if folder.is_dir() and folder != newest:
                     shutil.rmtree(folder)
