@@ -4,24 +4,33 @@ from typing import Any
 
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.sources.source import Source
+from fineweb_lab.corpus.steps.order import deduplications
 from fineweb_lab.io.downloads import without_credentials
 from fineweb_lab.store.entries import Store
 
 NAMED_FILES = 20
+FEW_DRAWS = 8
+"""With fewer, which files were drawn can matter as much as the seeds, and no interval covers it."""
 
 
 def describe_source(store: Store, corpus: Corpus) -> dict[str, Any]:
     reading = corpus.reading
+    bad, draws = reading.bad_files, reading.draws
+    deduplicated = reading.whole if deduplications(corpus.recipe) else reading
     first = map(without_credentials, reading.locations[:NAMED_FILES])
     return {
         "kind": corpus.source.kind,
-        "files_read": reading.files_read.total(),
-        "files_total": reading.files_listed.total(),
+        "files_read": len(reading.inputs),
+        "files_total": round(reading.files_listed.total()),
         "files_not_read": {
             "count": len(reading.files_not_read),
             "names": reading.files_not_read[:NAMED_FILES],
         },
-        "share_deduplicated": reading.share_read,
+        "bad_files": {"count": len(bad), "causes": list(bad.values())[:NAMED_FILES]},
+        "share_read": reading.share_read,
+        "share_deduplicated": deduplicated.share_read,
+        "effective_files": draws,
+        "few_files": draws is not None and draws < FEW_DRAWS,
         "snapshots": reading.snapshots,
         **corpus.source.provenance(store),
         "first_files": [location.rpartition("/")[2] for location in first],

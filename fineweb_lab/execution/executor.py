@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import pickle
 import shutil
 import time
 from collections import defaultdict
@@ -84,9 +85,8 @@ class Executor:
         fitting = stage.at_once or (stage.wants_gpu and len(gpus.memories())) or self.workers
         count = min(len(stage.tasks), fitting, self.workers)
         self._pool = self._pool or processes.borrow_pool(self.workers)
-        return [
-            self._pool.submit(run_rank, stage, logs, rank, count, True) for rank in range(count)
-        ]
+        packed = pickle.dumps(stage)  # Once, and not for each worker.
+        return [self._pool.submit(_run_packed, packed, logs, rank, count) for rank in range(count)]
 
     def _await(
         self, stage: Stage, ranks: list["futures.Future[list[str]]"], logs: Path
@@ -124,6 +124,10 @@ def run_rank(stage: Stage, logs: Path, rank: int, ranks: int, shares_gpus: bool)
     from fineweb_lab.execution.pipeline import Ranks, TaskStep
 
     return Ranks(TaskStep(stage, logs, shares_gpus), ranks).run_rank(rank)
+
+
+def _run_packed(stage: bytes, logs: Path, rank: int, ranks: int) -> list[str]:
+    return run_rank(pickle.loads(stage), logs, rank, ranks, True)
 
 
 def keep_only_logs(folder: Path, logs: Path) -> None:

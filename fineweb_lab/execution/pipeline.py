@@ -14,6 +14,7 @@ from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.execution import progress, stopping
 from fineweb_lab.execution.processes import OBJECTS_PER_COLLECTION, RANK_VARIABLE
 from fineweb_lab.execution.stage import Stage
+from fineweb_lab.io.downloads import telling_retries
 from fineweb_lab.store.leases import BusyError
 from fineweb_lab.store.tasks import Task
 
@@ -41,7 +42,10 @@ class TaskStep(PipelineStep):
         others = [
             t for n in helped for t in self.tasks[(rank + n) % world_size :: world_size][::-1]
         ]
-        with progress.metered(self.logs / f"{rank}.progress") as meter:
+        with (
+            progress.metered(self.logs / f"{rank}.progress") as meter,
+            telling_retries((self.logs / f"{rank}.notice").write_text),
+        ):
             busy = [t for t in self.tasks[rank::world_size] if not self._do(t, meter, wait=False)]
             for task in others:
                 if not self._failure(task).exists():

@@ -4,8 +4,11 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from fineweb_lab.store.tasks import Task
+
+MOST_LOOKED_UP = 1000
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,10 @@ class Stage:
         return any(task.wants_gpu for task in self.tasks)
 
     def unfinished(self) -> "Stage":
-        distinct = {task.name: task for task in self.tasks}.values()
-        return replace(self, tasks=[task for task in distinct if not task.is_settled])
+        """Leave out the finished tasks, until so many are missing that workers had better look."""
+        distinct = iter({task.name: task for task in self.tasks}.values())
+        missing = list(islice((task for task in distinct if not task.is_settled), MOST_LOOKED_UP))
+        return replace(self, tasks=[*missing, *distinct])
 
     def new_name(self) -> str:
         """Return a name for one attempt's logs."""

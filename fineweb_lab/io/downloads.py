@@ -1,11 +1,16 @@
 """Downloads that are polite to the server, resume after a break, and fail with a remedy."""
 
 import random
+import sys
 import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 from urllib.parse import urlsplit, urlunsplit
 
 from fineweb_lab.errors import LabError, first_line
+from fineweb_lab.io.files import BadFileError
 
 RETRY_STATUSES = {408, 429, 500, 502, 503, 504}
 # Common Crawl asks for many retries, at most one a second (status.commoncrawl.org).
@@ -13,6 +18,17 @@ FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 30.0
 THROTTLED_ATTEMPTS = 100
 UNREACHABLE_ATTEMPTS = 3
+COMMON_CRAWL_CONNECTIONS = 10
+"""What its own downloader, cc-downloader, advises."""
+HEADERS = {"User-Agent": "fineweb_lab", "Accept-Encoding": "identity"}
+
+Span = tuple[int, int]
+"""A file's bytes from one offset up to another."""
+_listeners: list[Callable[[str], object]] = []
+
+
+class NoRangesError(LabError):
+    """A server that was asked for a part of a file sends all of it."""
 
 
 def without_credentials(url: str) -> str:
@@ -23,18 +39,57 @@ def without_credentials(url: str) -> str:
     return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
 
 
+def is_http(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
+def is_common_crawl(url: str) -> bool:
+    """Whether it is a file of Common Crawl's web server, or of a mirror."""
+    return is_http(url) and "/crawl-data/" in url
+
+
 def download(url: str, target: Path, remedy: str = "Check the address and the network.") -> None:
     """Copy an HTTP or fsspec URL to a local file."""
-    try:
-        if url.startswith(("http://", "https://")):
-            _download_http(url, target)
+    with _explained(url, remedy):
+        if is_http(url):
+            with target.open("wb") as file:
+                _copy_http(url, file)
         else:
             import fsspec
 
             filesystem, path = fsspec.url_to_fs(url)
             filesystem.get_file(path, str(target))
+
+
+def download_span(url: str, file: IO[bytes], span: Span, headers: Mapping[str, str] = {}) -> int:
+    """Append some of a URL's bytes to a file, and return the size of the whole."""
+    with _explained(url):
+        if is_http(url):
+            return _copy_http(url, file, span, headers)
+        import fsspec
+
+        with fsspec.open(url, "rb", cache_type="none") as remote:
+            remote.seek(span[0])
+            while block := remote.read(min(span[1] - remote.tell(), 32 << 20)):
+                file.write(block)
+            return int(remote.seek(0, 2))
+
+
+def stated_size(url: str) -> int:
+    """Return the size that a web server gives a file, or 0, without any of its content."""
+    with _explained(url):
+        return _copy_http(url, None)
+
+
+@contextmanager
+def _explained(url: str, remedy: str = "Check the address and the network.") -> Iterator[None]:
+    try:
+        yield
+    except LabError:
+        raise
     except Exception as error:  # Each fsspec backend raises its own types.
-        raise LabError(
+        kind = BadFileError if isinstance(error, FileNotFoundError) else LabError
+        raise kind(
             f"Cannot download {without_credentials(url)}: {first_line(error)}. {remedy}"
         ) from None
 
@@ -61,40 +116,76 @@ def quiet_hub() -> None:
     logging.set_verbosity_error()
 
 
-def _download_http(url: str, target: Path) -> None:
+def _copy_http(
+    url: str, file: IO[bytes] | None, span: Span | None = None, given: Mapping[str, str] = {}
+) -> int:
+    """Return the size that the server states. Without a file, only that is asked for."""
     import requests
 
-    target.write_bytes(b"")
+    origin, shown = file.tell() if file else 0, without_credentials(url)
+    start, last = (span[0], str(span[1] - 1)) if span else (0, "")
+    # Common Crawl answers 403 to a client that it is limiting.
+    passing = RETRY_STATUSES | ({403} if is_common_crawl(url) else set())
     validator, failures, answered = None, 0, False
     while True:
-        have, retry_after = target.stat().st_size, ""
-        headers = {"User-Agent": "fineweb_lab", "Accept-Encoding": "identity"}
-        if have:
+        have, retry_after = file.tell() - origin if file else 0, ""
+        headers = {**given, **HEADERS}
+        if have or span:
             # With If-Range, a file that changed meanwhile comes whole instead of being spliced.
-            headers |= {"Range": f"bytes={have}-"} | ({"If-Range": validator} if validator else {})
+            headers["Range"] = f"bytes={start + have}-{last}"
+            headers |= {"If-Range": validator} if validator else {}
         try:
-            with requests.get(url, headers=headers, stream=True, timeout=(15, 60)) as response:
-                answered = True
-                problem = f"the server answered {response.status_code} {response.reason}"
+            with requests.request(
+                "GET" if file else "HEAD", url, headers=headers, stream=True, timeout=(15, 60)
+            ) as response:
+                answered, status = True, response.status_code
+                problem = f"the server answered {status} {response.reason}"
+                if span and status == 416:  # The file ends before the span.
+                    return start + have
+                if span and response.ok and status != 206:
+                    raise NoRangesError(
+                        f"{shown} came whole, though a part was asked for. It may have changed: "
+                        "run the command again."
+                    )
                 if response.ok:
-                    validator = response.headers.get("ETag")
-                    with target.open("ab" if response.status_code == 206 else "wb") as file:
-                        for block in response.iter_content(1 << 16):
-                            file.write(block)
-                    return
-                if response.status_code not in RETRY_STATUSES:
-                    raise OSError(problem)
+                    validator, stated = response.headers.get("ETag"), response.headers
+                    if file:
+                        file.seek(file.truncate(origin + have * (status == 206)))
+                        file.writelines(response.iter_content(1 << 16))
+                    size = stated.get("Content-Range", stated.get("Content-Length", ""))
+                    return int(size) if (size := size.rpartition("/")[2]).isdigit() else 0
+                if status not in passing:
+                    # The Hub answers 404 for a dataset that one may not read, too.
+                    code = response.headers.get("X-Error-Code", "EntryNotFound")
+                    is_gone = status in (404, 410) and code == "EntryNotFound"
+                    raise (FileNotFoundError if is_gone else OSError)(problem)
                 retry_after = response.headers.get("Retry-After", "")
         except requests.RequestException:
             problem = "the connection broke" if answered else "the server cannot be reached"
-        failures = 1 if target.stat().st_size > have else failures + 1
+        failures = 1 if file and file.tell() > origin + have else failures + 1
         if failures >= (THROTTLED_ATTEMPTS if answered else UNREACHABLE_ATTEMPTS):
             raise OSError(f"{problem} ({failures} attempts)")
-        back_off(failures, retry_after)
+        back_off(failures, retry_after, f"{shown}: {problem}" if answered else "")
 
 
-def back_off(failures: int, retry_after: str = "") -> None:
+def back_off(failures: int, retry_after: str = "", cause: str = "") -> None:
     """Wait before another attempt: longer each time, and at least as long as the server asked."""
     wait = min(FIRST_WAIT_SECONDS * 1.5 ** (failures - 1), LONGEST_WAIT_SECONDS)
     asked = min(int(retry_after), 600) if retry_after.isdigit() else 0
-    time.sleep(max(wait * random.uniform(1, 1.25), asked))
+    wait = max(wait * random.uniform(1, 1.25), asked)
+    if cause:
+        line = f"{cause}. Retrying in {wait:.0f} s, attempt {failures + 1} of {THROTTLED_ATTEMPTS}."
+        print(line, file=sys.stderr, flush=True)
+        for listener in _listeners:
+            listener(line)
+    time.sleep(wait)
+
+
+@contextmanager
+def telling_retries(listener: Callable[[str], object]) -> Iterator[None]:
+    """Pass on what is said of retries, for a worker whose output goes to a log."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()

@@ -26,6 +26,10 @@ _NOT_JSONL = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[|\{[ \t]*[\r\n])")
 _BETWEEN_OBJECTS = re.compile(r"[^\s,]")
 
 
+class BadFileError(LabError):
+    """A file is missing or its bytes are wrong, so that no setting would make it readable."""
+
+
 def _open_zstd(raw: IO[bytes]) -> Any:
     """A .warc.zst may start with its dictionary in a skippable frame, itself compressed or not."""
     if raw.read(4) != b"\x5d\x2a\x4d\x18":
@@ -91,8 +95,8 @@ def read_mapped(path: str) -> Any:
         return pa.ipc.open_stream(mapped.read_buffer()).read_next_batch()
 
 
-def damaged(shown: str, cause: str) -> LabError:
-    return LabError(
+def damaged(shown: str, cause: str) -> BadFileError:
+    return BadFileError(
         f"{shown} is truncated, damaged or not what its name says ({cause}). "
         "Fetch it again, or leave it out."
     )
@@ -100,9 +104,13 @@ def damaged(shown: str, cause: str) -> LabError:
 
 def json_objects(stream: IO[bytes], shown: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the objects of JSONL, of an array or of indented JSON, each with its first line."""
-    is_jsonl = not _NOT_JSONL.match(stream.read(1 << 12))
+    has_lines = is_jsonl(stream.read(1 << 12))
     stream.seek(0)
-    return json_lines(stream, shown) if is_jsonl else _json_items(stream, shown)
+    return json_lines(stream, shown) if has_lines else _json_items(stream, shown)
+
+
+def is_jsonl(head: bytes) -> bool:
+    return not _NOT_JSONL.match(head)
 
 
 def _json_items(stream: IO[bytes], shown: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -141,7 +149,7 @@ def _json_items(stream: IO[bytes], shown: str) -> Iterator[tuple[int, dict[str, 
     except UnicodeError:
         raise LabError(f"{shown} is not UTF-8, as JSON must be. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise LabError(
+        raise BadFileError(
             f"{shown}, line {line}: {getattr(error, 'msg', first_line(error))}. "
             "JSON must hold an array of objects, or one object per line; fix this line."
         ) from None
@@ -166,7 +174,7 @@ def json_lines(stream: IO[bytes], shown: str) -> Iterator[tuple[int, dict[str, A
                 raise ValueError("it is not an object")
         except (ValueError, RecursionError) as error:
             cause = "it is not UTF-8" if isinstance(error, UnicodeError) else first_line(error)
-            raise LabError(
+            raise BadFileError(
                 f"{shown}, line {number}: {getattr(error, 'msg', cause)}. "
                 "JSONL has one JSON object per line, in UTF-8; fix or remove this line."
             ) from None

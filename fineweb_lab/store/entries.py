@@ -7,7 +7,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -172,18 +172,30 @@ class Store:
                 with suppress(OSError):
                     self._drafts(name).rmdir()
 
+    def turn(self, name: str, at_once: int) -> AbstractContextManager[None]:
+        """Wait to be one of at most so many, among all processes that share the store."""
+        return leased(self.root / "leases" / name, holders=at_once)
+
     def _drafts(self, name: str) -> Path:
         return self.root / "drafts" / "-".join(name.split("/")[:2])
+
+    def noted_hash(self, path: Path | str) -> tuple[Path, str | None]:
+        """Return where the hash of a local file's present state is noted, and the hash if it is."""
+        stat = os.stat(path)
+        state = digest(str(Path(path).absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        note = self.root / "hashes" / state
+        with suppress(FileNotFoundError):
+            if len(known := note.read_text()) == len(state):
+                return note, known
+        return note, None
 
     def asset(self, path: Path | str) -> Asset:
         """Identify a local file by its content, which is hashed once per state of the file."""
         path = Path(path).absolute()
+        note, known = self.noted_hash(path)
+        if known:
+            return Asset(known, path)
         stat = path.stat()
-        state = digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        note = self.root / "hashes" / state
-        with suppress(FileNotFoundError):
-            if len(known := note.read_text()) == len(state):
-                return Asset(known, path)
         if self.read_only and stat.st_size > 1 << 26:
             raise NotStoredError(str(path))
         # File times are coarse: a file touched just now could change again under the same ones.

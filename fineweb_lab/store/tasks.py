@@ -69,6 +69,13 @@ class Task(Keyed):
             self.__dict__["entry"] = self.store.put(self.name, self.compute, self.purpose)
             return True
 
+    def forget(self) -> None:
+        """Delete the entry, so that it is computed again when it is next needed."""
+        if not self.store.read_only and self.store.manifest(self.name):
+            with self.store.lease(self.name):
+                self.store.delete(self.name)
+        self.__dict__.pop("entry", None)
+
     @cached_property
     def entry(self) -> Entry:
         """The task's result, computed in this process if it is missing or damaged."""

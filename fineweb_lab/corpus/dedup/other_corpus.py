@@ -66,6 +66,10 @@ class CorpusIndex(Task):
 
     @cached_property
     def _signed(self) -> list[SignedShard]:
+        for file in self.files:
+            for cause in file.bad_files.values():  # Its duplicates would stay, unseen.
+                file.forget()
+                raise LabError(cause)
         shards = [shard for file in self.files for shard in file.shards]
         if not shards:
             raise LabError("The corpus under dedup.against has no documents. Check its path.")

@@ -27,6 +27,8 @@ class Record:
     date: str | None = None
     dump: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+    member: int = 0
+    """The place of its file in a bundle."""
 
     @property
     def fault(self) -> str | None:

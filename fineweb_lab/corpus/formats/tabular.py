@@ -14,7 +14,6 @@ from fineweb_lab.corpus.formats.delimited import csv_rows
 from fineweb_lab.corpus.formats.records import Record
 from fineweb_lab.corpus.formats.source_file import Columns
 from fineweb_lab.errors import LabError, first_line
-from fineweb_lab.execution import progress
 from fineweb_lab.io.files import damaged, json_objects
 
 
@@ -27,6 +26,8 @@ class TableReader:
     names: set[str] = field(default_factory=set)
     types: dict[str, pa.DataType] = field(default_factory=dict)
     """A Parquet file's own, which values alone would not give back."""
+    fraction: float = 0
+    """Of a Parquet file's rows, that have been read."""
 
     def json(self, stream: IO[bytes]) -> Iterator[Record]:
         return self._records(json_objects(stream, self.shown), "line")
@@ -34,22 +35,29 @@ class TableReader:
     def csv(self, stream: IO[bytes]) -> Iterator[Record]:
         return self._records(csv_rows(stream, self.shown, astuple(self.columns)), "line")
 
-    def parquet(self, source: Path | IO[bytes]) -> Iterator[Record]:
-        return self._records(enumerate(self._parquet_rows(source), 1), "row")
+    def parquet(
+        self, source: Path | IO[bytes], metadata: Any = None, groups: list[int] | None = None
+    ) -> Iterator[Record]:
+        """With the file's `metadata`, read only some row groups of a stream that can seek."""
+        return self._records(self._parquet_rows(source, metadata, groups), "row")
 
-    def _parquet_rows(self, source: Path | IO[bytes]) -> Iterator[dict[str, Any]]:
+    def _parquet_rows(
+        self, source: Path | IO[bytes], metadata: Any, groups: list[int] | None
+    ) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
-            seekable = source if isinstance(source, Path) else io.BytesIO(source.read())
-            file = pq.ParquetFile(seekable, buffer_size=1 << 20, pre_buffer=False)
+            if metadata is None and not isinstance(source, Path):
+                source = io.BytesIO(source.read())
+            file = pq.ParquetFile(source, metadata=metadata, buffer_size=1 << 20, pre_buffer=False)
             self.types = {column.name: column.type for column in file.schema_arrow}
             # Python's times have no nanoseconds, so these stay Arrow's scalars.
             fine = [name for name, kind in self.types.items() if "time64[ns]" in str(kind)]
-            done = 0
-            for batch in file.iter_batches(256, use_threads=False):
+            chosen = range(file.num_row_groups) if groups is None else groups
+            done, total = 0, sum(file.metadata.row_group(number).num_rows for number in chosen)
+            for batch in file.iter_batches(256, chosen, use_threads=False) if chosen else ():
                 for place, row in enumerate(batch.drop_columns(fine).to_pylist()):
-                    yield row | {name: batch[name][place] for name in fine} if fine else row
-                done += batch.num_rows
-                progress.report(done / file.metadata.num_rows)
+                    done += 1
+                    yield done, row | {name: batch[name][place] for name in fine} if fine else row
+                self.fraction = done / (total or 1)
         except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
             raise damaged(self.shown, first_line(error)) from None
 

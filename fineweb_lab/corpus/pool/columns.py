@@ -1,23 +1,26 @@
 """The pool's columns: values measured on a view of a shard's text, for the rows that need them."""
 
+import pickle
+import tempfile
+import weakref
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from fineweb_lab.corpus.pool.documents import Rows as Rows
 from fineweb_lab.corpus.pool.documents import Shard
 from fineweb_lab.io.files import read_mapped
 from fineweb_lab.store.entries import Entry, Meta, Purpose
 from fineweb_lab.store.keys import Keyed, digest
 from fineweb_lab.store.tasks import Task
 
-Rows = NDArray[np.integer[Any]]
 FRAGMENT = "rows.arrow"
 VALUE = "value"
 """The name of a measure's value, if it has only one and is not built in."""
@@ -120,21 +123,53 @@ class ShardReader:
 
     def __init__(self, shard: Shard) -> None:
         self.shard, self.store = shard, shard.documents.store
-        self._edited: dict[tuple[str, ...], dict[int, str]] = {}
         self._columns: dict[str, Column] = {}
+        self._block, self._first = 0, 0
+        self._edited: dict[tuple[str, ...], dict[int, str]] = {}
+        """Of the block in hand. Those of the others wait in a scratch file, at these offsets."""
+        self._put_aside: dict[int, int] = {}
 
     @cached_property
     def _texts(self) -> list[str]:
-        return list(self.shard.read("text")["text"].to_pylist())
+        return list(self.shard.read("text", block=self._block)["text"].to_pylist())
+
+    @cached_property
+    def _scratch(self) -> IO[bytes]:
+        folder = None if self.store.read_only else self.store.root  # /tmp is often memory.
+        scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, scratch.close)
+        return scratch
 
     def texts(self, view: View, rows: Rows) -> list[str]:
+        if not self.shard.cuts or not len(rows):
+            return self._in_block(view, rows)
+        found: dict[int, str] = {}
+        for part in self.shard.blocks(np.unique(rows)):
+            self._turn_to(*self.shard.block_of(part[0]))
+            found.update(zip(part.tolist(), self._in_block(view, part), strict=True))
+        return [found[row] for row in rows.tolist()]
+
+    def _in_block(self, view: View, rows: Rows) -> list[str]:
         if not view:
-            return [self._texts[row] for row in rows.tolist()]
+            return [self._texts[row - self._first] for row in rows.tolist()]
         known = self._edited.setdefault(tuple([edit.key for edit in view]), {})
         if missing := [row for row in rows.tolist() if row not in known]:
             edited = view[-1].apply_all(self, view[:-1], np.array(missing))
             known.update(zip(missing, edited, strict=True))
+            self._put_aside.pop(self._block, None)
         return [known[row] for row in rows.tolist()]
+
+    def _turn_to(self, block: int, first: int) -> None:
+        if block == self._block:
+            return
+        if self._edited and self._block not in self._put_aside:
+            self._put_aside[self._block] = self._scratch.seek(0, 2)
+            pickle.dump(self._edited, self._scratch)
+        self._block, self._first, self._edited = block, first, {}
+        self.__dict__.pop("_texts", None)
+        if block in self._put_aside:
+            self._scratch.seek(self._put_aside[block])
+            self._edited = pickle.load(self._scratch)
 
     def labels(self, name: str, rows: Rows) -> list[str]:
         return self.shard.read(name)[0].take(rows).fill_null("").to_pylist()
@@ -142,7 +177,7 @@ class ShardReader:
     def describe(self, row: int) -> str:
         """Name a document in a message."""
         name = self.shard.read("id")[0][int(row)].as_py()
-        return f"the document {name[:100]!r} of {self.shard.documents.label}"
+        return f"the document {name[:100]!r} of {self.shard.file_paths(np.array([row]))[0]}"
 
     def fragments(self, measure: Measure) -> list[Entry]:
         return self.store.children(self._name(measure))
@@ -157,11 +192,19 @@ class ShardReader:
         if len(column.lacking(rows)):
             with self.store.lease(self._name(measure)):
                 column = self.stored(measure)
-                if len(missing := column.lacking(rows).astype(np.int32)):
-                    self.add_fragment(measure, missing, measure.measure_rows(self, missing))
+                if len(missing := np.sort(column.lacking(rows)).astype(np.int32)):
+                    self.add_fragment(measure, missing, self._measured(measure, missing))
                     column = self.stored(measure)
         self._columns[measure.key] = column
         return column
+
+    def _measured(self, measure: Measure, rows: Rows) -> dict[str, pa.Array]:
+        parts: dict[str, list[pa.Array]] = {name: [] for name in measure.types}
+        for block in self.shard.blocks(rows):
+            values = measure.measure_rows(self, block)
+            for name, kind in measure.types.items():
+                parts[name].append(pa.array(values[name], kind))
+        return {name: pa.chunked_array(parts.pop(name)).combine_chunks() for name in measure.types}
 
     def _name(self, measure: Measure) -> str:
         return f"columns/{digest(self.shard.key, measure.key)}"

@@ -1,44 +1,39 @@
 """The pool's first layer: each source file's documents, extracted once, in Parquet shards."""
 
 import json
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing
 from dataclasses import astuple, dataclass, field
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
-from fineweb_lab.corpus.formats import loose
-from fineweb_lab.corpus.formats.source_file import TABULAR, Columns, Format, SourceFile, is_url
-from fineweb_lab.corpus.sources import files
+from fineweb_lab.corpus.formats.source_file import LOOSE, TABULAR, Columns, Format, SourceFile
+from fineweb_lab.corpus.pool.shard_files import EXTRA as EXTRA
+from fineweb_lab.corpus.pool.shard_files import ID_HASHES as ID_HASHES
+from fineweb_lab.corpus.pool.shard_files import LABELS as LABELS
+from fineweb_lab.corpus.pool.shard_files import ShardWriter, shard_name
+from fineweb_lab.corpus.pool.shard_files import as_json_text as as_json_text
 from fineweb_lab.corpus.sources.source import Source
-from fineweb_lab.errors import LabError
-from fineweb_lab.execution import progress
-from fineweb_lab.io.files import open_stream
 from fineweb_lab.store.entries import Meta, Store
-from fineweb_lab.store.keys import Keyed, file_digest, library_version
+from fineweb_lab.store.keys import Keyed, library_version
 from fineweb_lab.store.tasks import Task
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from fineweb_lab.corpus.formats.records import Record
-    from fineweb_lab.corpus.formats.tabular import TableReader
 
-EXTRA = "extra."
-"""The prefix of input columns that are only passed through."""
-ID_HASHES = "id_hashes"
+Rows = NDArray[np.integer[Any]]
 UNREAD = "unread.json"
 """The URL and the reason of each record that gave no document."""
-LABELS = ("id", "url", "date", "dump")
 SHARD_CHARACTERS = (1 << 20, 24 << 20)
 """Small files get small shards, to spread over the cores; large ones large, for few files."""
-SHARD_ROWS = 50_000
 MAX_COLUMN_NAMES = 1000
 DECODERS: dict[Format, tuple[str, ...]] = {
     "warc": ("warcio", "w3lib", "frostwork"),
@@ -62,6 +57,7 @@ class ReadFile(Task):
     processes: int = field(compare=False, default=1)
     kind = "documents"
     revision = 3
+    is_skimmed: ClassVar[bool] = False
 
     @classmethod
     def of(cls, store: Store, source: Source, file: SourceFile, processes: int) -> "ReadFile":
@@ -78,7 +74,11 @@ class ReadFile(Task):
 
     @property
     def label(self) -> str:
-        return self.file.shown
+        file, others = self.file, len(self.file.files) - 1
+        if file.format in LOOSE:
+            return file.shown
+        more = f" and {others:,} more" if others else f", {file.part}" if file.part else ""
+        return file.first.shown + more
 
     @property
     def weight(self) -> float:
@@ -89,60 +89,57 @@ class ReadFile(Task):
         shards = self.entry.meta["shards"]
         starts = accumulate((shard["rows"] for shard in shards), initial=0)
         return [
-            Shard(self, index, start, shard["rows"], tuple(shard["dumps"]))
-            for index, (start, shard) in enumerate(zip(starts, shards, strict=False))
+            Shard(self, index, start, one["rows"], tuple(one["dumps"]), tuple(one.get("cuts", ())))
+            for index, (start, one) in enumerate(zip(starts, shards, strict=False))
         ]
 
-    def compute(self, folder: Path) -> Meta:
-        from fineweb_lab.corpus.formats.tabular import TableReader
+    @property
+    def bad_files(self) -> dict[str, str]:
+        """What is wrong with each remote file that was passed over."""
+        return dict(self.entry.meta.get("bad", {}))
 
-        table = TableReader(self.label, self.columns or Columns())
+    def shard_path(self, index: int, columns: tuple[str, ...] = ()) -> Path:
+        """Return a file that has these columns of a shard, or all."""
+        return self.entry.folder / shard_name(index)
+
+    def compute(self, folder: Path) -> Meta:
+        bad: dict[str, str] = {}
+        while (meta := self._attempt(folder, bad)) is None:
+            for path in [*folder.glob("*.parquet"), *folder.glob(ID_HASHES)]:
+                path.unlink()
+        return meta | ({"bad": bad} if bad else {})
+
+    def _attempt(self, folder: Path, bad: dict[str, str]) -> Meta | None:
+        """Return None if a file proved bad after some of its records were taken."""
+        from fineweb_lab.corpus.sources.contents import Contents
+
+        file, (least, most) = self.file, SHARD_CHARACTERS
+        contents = Contents(self.store, file, self.columns or Columns(), folder, bad)
         dropped: Counter[str] = Counter()
         unread: list[tuple[str, str]] = []
-        shards: list[Meta] = []
-        batch: list[Record] = []
-        characters = 0
-
-        def flush() -> None:
-            shards.append(self._write(batch, table.types, folder / f"{len(shards):05d}.parquet"))
-            batch.clear()
-
-        listed = self.file.listed_duplicates(folder)
-        with nullcontext(folder) if self.file.members else self._fetched(self.file, folder) as path:
-            size = self.file.size if self.file.members else path.stat().st_size
-            limit = min(max(size // 8, SHARD_CHARACTERS[0]), SHARD_CHARACTERS[1])
-            records = self._members(folder) if self.file.members else self._as_stored(path, table)
-            for number, record in enumerate(self._extracted(records)):
-                if reason := "listed_duplicate" if number in listed else record.fault:
+        counts, begun = [0] * len(file.files), set()
+        with closing(ShardWriter(folder, self.dump)) as writer:
+            for record in self._extracted(iter(contents)):
+                begun.add(record.member)
+                if reason := record.fault:
                     dropped[reason] += 1
                     unread += [(record.url, reason)] if record.url else []
                 else:
-                    batch.append(record)
-                    characters += len(record.text or "")
-                    if characters >= limit or len(batch) >= SHARD_ROWS:
-                        flush()
-                        characters = 0
-            if batch:
-                flush()
+                    size = file.size if file.members else contents.size
+                    limit = file.shard_characters or min(max(size // 8, least), most)
+                    writer.add(record, contents.types, limit)
+                    counts[record.member] += 1
+        if any(file.files[member].shown in bad for member in begun):
+            return None
         (folder / UNREAD).write_text(json.dumps(unread))
-        named = astuple(table.columns)
-        names = sorted(table.names, key=lambda name: (name not in named, name))[:MAX_COLUMN_NAMES]
-        return {"shards": shards, "dropped": dropped, "columns": names}
-
-    @contextmanager
-    def _fetched(self, file: SourceFile, scratch: Path) -> Iterator[Path]:
-        with file.local(scratch) as path:
-            yield path
-            if self._changed(file, path):
-                raise LabError(f"{file.shown} changed while it was read. Run the command again.")
-
-    def _changed(self, file: SourceFile, path: Path) -> bool:
-        if not is_url(file.location):
-            return files.local_content(self.store, file) != file.content
-        if file.is_pinned:
-            return False
-        tags = {now.content for now in files.list_files(file.location)}
-        return file.content not in tags and file.content != file_digest(path)
+        named = astuple(contents.columns)
+        names = sorted(contents.names, key=lambda name: (name not in named, name))
+        meta: Meta = {"shards": writer.shards, "dropped": dropped}
+        if len(counts) > 1 and self.format not in LOOSE:
+            meta["members"] = counts
+        if contents.share is not None:
+            meta["share"] = contents.share
+        return meta | {"columns": names[:MAX_COLUMN_NAMES]}
 
     def _extracted(self, records: Iterator["Record"]) -> Iterator["Record"]:
         from fineweb_lab.corpus.pool.extraction import EXTRACTORS, extract_all
@@ -151,82 +148,54 @@ class ReadFile(Task):
             return records
         return extract_all(records, EXTRACTORS[self.extractor[0]], self.processes)
 
-    def _members(self, scratch: Path) -> Iterator["Record"]:
-        for count, file in enumerate(self.file.members):
-            with (
-                self._fetched(file, scratch) as path,
-                open_stream(path, file.compression, file.shown) as (stream, _),
-            ):
-                record = loose.read_whole(stream, self.format, self.file.name_of(file))
-            if count % 16 == 0:
-                progress.report(count / self.file.count)
-            yield record
-
-    def _as_stored(self, path: Path, table: "TableReader") -> Iterator["Record"]:
-        with open_stream(path, self.compression, self.label) as (stream, fraction_read):
-            if self.format == "warc":
-                from fineweb_lab.corpus.formats.warc import read_warc
-
-                records = read_warc(stream, self.label)
-            elif self.format == "parquet":
-                records = table.parquet(stream if self.compression else path)
-            else:
-                records = table.csv(stream) if self.format == "csv" else table.json(stream)
-            for count, record in enumerate(records):
-                if count % 16 == 0 and self.format != "parquet":
-                    progress.report(fraction_read())
-                yield record
-
-    def _write(self, batch: list["Record"], types: dict[str, Any], path: Path) -> Meta:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        for record in batch:
-            record.dump = record.dump or self.dump
-            if not record.id:
-                content = f"{record.url}\n{record.text}".encode(errors="replace")
-                record.id = xxhash.xxh3_128_hexdigest(content)
-        columns = {name: _strings([getattr(r, name) for r in batch]) for name in ("text", *LABELS)}
-        hashes = map(xxhash.xxh3_64_intdigest, columns["id"].to_pylist())
-        with path.with_name(ID_HASHES).open("ab") as file:
-            file.write(np.fromiter(hashes, np.uint64).tobytes())
-        for name in dict.fromkeys(name for record in batch for name in record.extra):
-            values = [record.extra.get(name) for record in batch]
-            columns[EXTRA + name] = _passed_through(values, types.get(name))
-        pq.write_table(
-            pa.table(columns),
-            path,
-            compression="zstd",
-            use_dictionary=["dump"],
-            write_statistics=False,
-        )
-        return {"rows": len(batch), "dumps": sorted(columns["dump"].unique().to_pylist())}
-
 
 @dataclass(frozen=True)
 class Shard(Keyed):
-    """A run of one file's documents: the unit of every later stage."""
+    """A run of one task's documents: the unit of every later stage."""
 
     documents: ReadFile
     index: int
     start: int = field(compare=False)
     rows: int = field(compare=False)
     dumps: tuple[str, ...] = field(compare=False)
+    cuts: tuple[int, ...] = field(compare=False, default=())
+    """The first row of each block but the first. A block's text fits in memory."""
 
     @property
     def path(self) -> Path:
-        return self.documents.entry.folder / f"{self.index:05d}.parquet"
+        return self.documents.shard_path(self.index)
 
     @property
     def id_hashes(self) -> NDArray[np.uint64]:
         path = self.documents.entry.folder / ID_HASHES
         return np.fromfile(path, np.uint64, self.rows, offset=8 * self.start)
 
-    def read(self, *columns: str) -> "pa.Table":
-        """Return the named columns, or all."""
+    def read(self, *columns: str, block: int | None = None) -> "pa.Table":
+        """Return the named columns, or all, of the whole shard or of one block."""
         import pyarrow.parquet as pq
 
-        return pq.ParquetFile(self.path).read(columns or None, use_threads=False)
+        file = pq.ParquetFile(self.documents.shard_path(self.index, columns))
+        if block is None or not self.cuts:
+            return file.read(columns or None, use_threads=False)
+        return file.read_row_group(block, columns or None, use_threads=False)
+
+    def blocks(self, rows: Rows) -> list[Rows]:
+        """Split ascending rows by block, for work on their text. There is always one part."""
+        parts = np.split(rows, np.searchsorted(rows, self.cuts))
+        return [part for part in parts if len(part)] or [rows]
+
+    def block_of(self, row: int) -> tuple[int, int]:
+        """Return the number of a row's block, and the block's first row."""
+        block = bisect_right(self.cuts, row)
+        return block, (0, *self.cuts)[block]
+
+    def file_paths(self, rows: Rows) -> list[str]:
+        """Return the file that each row came from, or the folder of text and HTML files."""
+        file = self.documents.file
+        if not (counts := self.documents.entry.meta.get("members")):
+            return [(file if file.format in LOOSE else file.first).shown] * len(rows)
+        places = np.cumsum(counts).searchsorted(self.start + rows, "right")
+        return [file.members[place].shown for place in places.tolist()]
 
     def by_snapshot(self, value: Callable[[str], int]) -> NDArray[np.uint64]:
         """Return `value` of each row's snapshot."""
@@ -243,45 +212,3 @@ class Shard(Keyed):
         import pyarrow.parquet as pq
 
         return self.read(*(name for name in pq.read_schema(self.path).names if name != "text"))
-
-
-def as_json_text(values: list[Any]) -> "pa.Array":
-    """Return values that share no type as text: strings as they are, anything else as JSON."""
-    return _strings(
-        [v if v is None or isinstance(v, str) else json.dumps(v, default=str) for v in values]
-    )
-
-
-def _strings(values: list[str | None]) -> "pa.Array":
-    import pyarrow as pa
-
-    try:
-        return pa.array(values, pa.string())
-    except UnicodeEncodeError:  # JSON can hold half of a surrogate pair; UTF-8 cannot.
-        return _strings(
-            [v and v.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for v in values]
-        )
-
-
-def _passed_through(values: list[Any], known_type: "pa.DataType | None") -> "pa.Array":
-    import pyarrow as pa
-
-    try:
-        array = pa.array(values, known_type)
-    except (pa.ArrowException, OverflowError, UnicodeEncodeError):
-        return as_json_text(values)
-    kind = str(array.type)
-    # Parquet cannot store a struct without fields, and Arrow reads true beside 0.5 as 1.0.
-    if "struct<>" in kind or (
-        known_type is None and "double" in kind and not _same(values, array.to_pylist())
-    ):
-        return as_json_text(values)
-    return array
-
-
-def _same(given: Any, stored: Any) -> bool:
-    if isinstance(given, dict):
-        return all(_same(value, stored[name]) for name, value in given.items())
-    if isinstance(given, list):
-        return all(map(_same, given, stored))
-    return given is stored if isinstance(given, bool) else given == stored or given != given

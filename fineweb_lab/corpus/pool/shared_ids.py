@@ -54,11 +54,15 @@ class SharedIds(Task):
 
 
 def hashed(shard: Shard, column: str, rows: Rows) -> Hashes:
-    """Hash some rows of a column of strings, as it was read."""
+    """Hash some ascending rows of a column of strings, as it was read."""
     import pyarrow as pa
 
-    values = shard.read(column)[0].take(rows).fill_null("").cast(pa.binary()).to_pylist()
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, values), np.uint64, len(rows))
+    hashes: list[int] = []
+    for part in shard.blocks(rows) if len(rows) else ():
+        block, first = shard.block_of(part[0])
+        values = shard.read(column, block=block)[0].take(part - first)
+        hashes += map(xxhash.xxh3_64_intdigest, values.fill_null("").cast(pa.binary()).to_pylist())
+    return np.array(hashes, np.uint64)
 
 
 def among(values: Hashes, ordered: Hashes) -> NDArray[np.bool_]:

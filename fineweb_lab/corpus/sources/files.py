@@ -91,11 +91,6 @@ def identify(store: Store, file: SourceFile) -> SourceFile:
     """Give a file its content hash, unless the listing already brought an ETag."""
     if file.content:
         return file
-    if file.members:
-        members = tuple(identify(store, member) for member in file.members)
-        # A member's name is its document's id.
-        content = digest(sorted((file.name_of(member), member.content) for member in members))
-        return replace(file, content=content, members=members)
     try:
         if not is_url(file.location):
             return replace(file, content=local_content(store, file))
@@ -104,8 +99,12 @@ def identify(store: Store, file: SourceFile) -> SourceFile:
         with fsspec.open(file.location, "rb") as stream:
             return replace(file, content=stream_digest(stream))
     except OSError as error:
-        cause = error.strerror or type(error).__name__
-        raise LabError(f"Cannot read {file.shown}: {cause}. Fix it or leave it out.") from None
+        raise unreadable(file, error) from None
+
+
+def unreadable(file: SourceFile, error: OSError) -> LabError:
+    cause = error.strerror or type(error).__name__
+    return LabError(f"Cannot read {file.shown}: {cause}. Fix it or leave it out.")
 
 
 def local_content(store: Store, file: SourceFile) -> str:

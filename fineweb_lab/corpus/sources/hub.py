@@ -12,10 +12,8 @@ from fineweb_lab.corpus.formats.source_file import SourceFile
 from fineweb_lab.corpus.sources.listing import Listing, data_among
 from fineweb_lab.corpus.sources.source import Tables
 from fineweb_lab.errors import LabError, unknown
-from fineweb_lab.io.downloads import (
-    without_credentials,
-)
-from fineweb_lab.io.hub import hub_errors
+from fineweb_lab.io.downloads import is_http, without_credentials
+from fineweb_lab.io.hub import patiently
 from fineweb_lab.store.entries import Entry, Meta, Store
 from fineweb_lab.store.tasks import Task
 
@@ -41,24 +39,27 @@ class HubListing(Task):
 
         api, data = HfApi(self.endpoint), set()
         listed: dict[str, tuple[str, int]] = {}
-        with hub_errors(self.dataset):
-            info = api.dataset_info(self.dataset, revision=self.asked_revision)
-            card = info.card_data.to_dict() if info.card_data else {}
-            for pattern in [self.pattern] if self.pattern else self._patterns(card):
-                fixed = glob.magic_check.split(pattern)[0].rpartition("/")[0]  # type: ignore[attr-defined]
-                matches = re.compile(glob_translate(pattern)).fullmatch
-                tree = api.list_repo_tree(
-                    self.dataset, fixed, recursive=True, revision=info.sha, repo_type="dataset"
-                )
-                found = {
-                    item.path: (item.blob_id, item.size)
-                    for item in tree
-                    if isinstance(item, RepoFile)
-                    and matches(item.path)
-                    and "/." not in f"/{item.path}".removeprefix(f"/{fixed}" if fixed else "")
-                }
-                listed |= found
-                data |= data_among(found, pattern)
+        info = _info(self.endpoint, self.dataset, self.asked_revision)
+        card = info.card_data.to_dict() if info.card_data else {}
+
+        def tree(folder: str) -> list[Any]:
+            options: Any = {"recursive": True, "revision": info.sha, "repo_type": "dataset"}
+            return patiently(
+                self.dataset, lambda: list(api.list_repo_tree(self.dataset, folder, **options))
+            )
+
+        for pattern in [self.pattern] if self.pattern else self._patterns(card):
+            fixed = glob.magic_check.split(pattern)[0].rpartition("/")[0]  # type: ignore[attr-defined]
+            matches = re.compile(glob_translate(pattern)).fullmatch
+            found = {
+                item.path: (item.blob_id, item.size)
+                for item in tree(fixed)
+                if isinstance(item, RepoFile)
+                and matches(item.path)
+                and "/." not in f"/{item.path}".removeprefix(f"/{fixed}" if fixed else "")
+            }
+            listed |= found
+            data |= data_among(found, pattern)
         files = {path: details for path, details in listed.items() if path in data}
         if not files:
             raise LabError(
@@ -99,10 +100,7 @@ class HubList(Task):
     purpose = "kept"
 
     def compute(self, folder: Path) -> Meta:
-        from huggingface_hub import HfApi
-
-        with hub_errors(self.dataset):
-            info = HfApi(self.endpoint).dataset_info(self.dataset, revision=self.asked_revision)
+        info = _info(self.endpoint, self.dataset, self.asked_revision)
         location = f"hf://datasets/{self.dataset}@{info.sha}/{self.path}"
         with SourceFile("", location).local(folder) as path:
             path.rename(folder / "list.txt")
@@ -159,7 +157,7 @@ class Hub(Tables):
 
     def _from_urls(self, listed: list[str]) -> Listing:
         # A published list must not be able to name this machine's own files.
-        urls = [url for url in listed if url.startswith(("http://", "https://"))]
+        urls = [url for url in listed if is_http(url)]
         data = data_among(urls, self.files or "*")
         if not data:
             raise LabError(f"{self.url_list} lists no data file that matches source.files=.")
@@ -177,6 +175,12 @@ def endpoint() -> str:
 
 def lines_of(hub_list: Entry) -> list[str]:
     return (hub_list.folder / "list.txt").read_text("utf-8").split()
+
+
+def _info(endpoint: str, dataset: str, revision: str | None) -> Any:
+    from huggingface_hub import HfApi
+
+    return patiently(dataset, lambda: HfApi(endpoint).dataset_info(dataset, revision=revision))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -28,8 +28,10 @@ class Source(_Unset):
 
     extractor: Extractor = "trafilatura"
     tokens: PositiveInt | Literal["auto", "all"] | None = None
-    """Read random files until each recipe keeps this many GPT-2 tokens."""
+    """Read random parts of its files until each recipe keeps this many GPT-2 tokens."""
     seed: int = 0
+    deduplicate: Literal["sample", "all"] = "sample"
+    """With `all`, a sample loses its duplicates in the whole source, all of which is read."""
 
     kind: ClassVar[str]
     """Its name, for `source=`."""

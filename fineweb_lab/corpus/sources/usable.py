@@ -34,6 +34,16 @@ def check_formats(source: Source, listings: Mapping[Source, Listing]) -> None:
             )
 
 
+def check_deduplication(uses: Sequence[tuple[Source, bool]]) -> None:
+    """Each source comes with whether a recipe deduplicates it."""
+    asking = [does for source, does in uses if source.deduplicate == "all"]
+    if asking and not any(asking):
+        raise LabError(
+            "source.deduplicate=all has no effect, since no recipe deduplicates. Remove it, or "
+            "add recipe.dedup.method=minhash."
+        )
+
+
 def check_columns(source: Source, found: Sequence[str]) -> None:
     for key, name in _named(source.columns).items():
         if found and name not in found and name not in source.optional_columns:
