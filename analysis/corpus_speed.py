@@ -16,7 +16,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 from fastwarc import ArchiveIterator, WarcRecordType
 
-from analysis.measuring import build, measure
+from analysis.measuring import Cost, build, measure
 
 THRESHOLDS = (0.67, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 0.9)
 
@@ -60,19 +60,23 @@ def main() -> None:
     parser.add_argument(
         "--stock-runs", type=int, default=8, help="stock thresholds to time; the rest are scaled"
     )
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a machine that is busy")
+    parser.add_argument("--warc-only", action="store_true", help="stop after the build from WARC")
     options = parser.parse_args()
     scratch = tempfile.TemporaryDirectory()
     root, workers, numbers = Path(scratch.name), options.workers, count()
 
+    def seconds(cost: Cost) -> float:
+        return cost.cpu_seconds if options.cpu else cost.seconds
+
     def ours(source: Path, store: str, *more: str) -> float:
-        return build(
-            source, root / store, "recipe=datatrove", f"executor.workers={workers}", *more
-        ).seconds
+        given = ("recipe=datatrove", f"executor.workers={workers}", *more)
+        return seconds(build(source, root / store, *given))
 
     def stock(source: Path, *more: object) -> float:
         folder = root / f"stock-{next(numbers)}"
         command = [sys.executable, "-m", "analysis.stock", source, folder, "--workers", workers]
-        return measure([*command, *more]).seconds
+        return seconds(measure([*command, *more]))
 
     def stock_sweep(source: Path, thresholds: Iterable[float], *more: str) -> list[float]:
         return [stock(source, "--short-lines", threshold, *more) for threshold in thresholds]
@@ -87,6 +91,8 @@ def main() -> None:
     from_warc = stock_sweep(pages, THRESHOLDS[: options.stock_runs])
     show("One build from WARC, empty store", first, from_warc[0])
     show("  less start-up", first - start[0], from_warc[0] - start[1])
+    if options.warc_only:
+        return
 
     text, few_text = (deal_text(root / n, root / f"{n}-jsonl", workers) for n in ("store", "few"))
     after, start = (ours(text, "text"), stock(text)), (ours(few_text, "few-t"), stock(few_text))

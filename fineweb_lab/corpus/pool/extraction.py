@@ -6,7 +6,7 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any
 
@@ -31,13 +31,17 @@ _CONTAINER = re.compile(
 
 
 def trafilatura_text(html: str) -> str | None:
-    import trafilatura
-    from trafilatura.deduplication import LRUCache
+    return _trafilatura()(html)
 
-    # FineWeb's options. A cache per page keeps the result from depending on earlier pages.
-    return trafilatura.extract(
-        html, favor_precision=True, include_comments=False, deduplicate=LRUCache(4096)
-    )
+
+@cache
+def _trafilatura() -> Callable[[str], str | None]:
+    from trafilatura.settings import Extractor
+
+    from fineweb_lab.corpus.pool import trafilatura_patches
+
+    # FineWeb's options, but for `deduplicate`, by which a page's text depends on earlier pages.
+    return partial(trafilatura_patches.extract, options=Extractor(precision=True, comments=False))
 
 
 def resiliparse_text(html: str, main_content: bool = True) -> str | None:
