@@ -45,7 +45,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         status, text, headers = self.server.judge(request["messages"][0]["content"], self.headers)
-        said = {"choices": [{"message": {"content": text}}]}
+        if unsupported := next((p for p in self.server.unsupported if p in request), None):
+            status, text = 400, self.server.unsupported[unsupported]
+        said = {
+            "choices": [{"message": {"content": text}, "finish_reason": self.server.ending(text)}]
+        }
         body = json.dumps(said if status == 200 else {"error": {"message": text}}).encode()
         self.reply(status, body, {"Content-Type": "application/json"} | headers)
 
@@ -71,6 +75,7 @@ def serving(files, handler=Handler):
             True,
         )
         server.judge = lambda prompt, _: (200, f"Score: {zlib.crc32(prompt.encode()) % 6}", {})
+        server.unsupported, server.ending = {}, lambda text: "stop"
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -97,6 +97,27 @@ def test_replies_without_a_score_and_refusals_are_counted(endpoint, tmp_path):
     assert set(labels(tmp_path).values()) == {4}
 
 
+def test_a_reply_that_was_cut_off_or_filtered_is_no_label(endpoint, tmp_path):
+    endings = {"Maybe the score is 2. But wait": "length", "Score: 1": "content_filter"}
+    endpoint.answer = lambda n: (200, [*endings, "Score: 4", "Score: 4"][n % 4], {})
+    endpoint.ending = lambda text: endings.get(text, "stop")
+    for requests in (40, 10):
+        result = endpoint.label("label.documents=40")
+        assert (result.labelled, result.unparsed, result.refused) == (20, 10, 10)
+        assert result.requests == requests
+    assert set(labels(tmp_path).values()) == {4}
+    assert "reply_tokens" in (tmp_path / "out" / "unparsed.jsonl").read_text()
+
+
+def test_a_reasoning_model_is_asked_without_what_it_refuses(endpoint):
+    endpoint.unsupported = {
+        "max_tokens": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+        "temperature": "Unsupported value: 'temperature' does not support 0 with this model.",
+    }
+    assert endpoint.label("label.concurrency=1").labelled == 12
+    assert len(endpoint.seen) == 12 + 2
+
+
 def test_a_model_that_never_scores_is_not_paid_for_long(endpoint):
     endpoint.answer = lambda _: (200, "Hello.", {})
     with pytest.raises(LabError, match="None of the first 25 answers"):

@@ -6,6 +6,7 @@ import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
@@ -15,6 +16,8 @@ from fineweb_lab.io.downloads import without_credentials
 from fineweb_lab.store.keys import digest
 
 OPENAI_URL = "https://api.openai.com/v1"
+CUT_OFF = "\n[Cut off at label.reply_tokens]"
+"""Ends a reply that the model had not finished, and whose last score may not be its answer."""
 _SCORE = re.compile(
     r"(?i)score\W{0,8}?(?:(?:is|of)\W{1,4}?)?(-?\d+(?:[.,]\d+)?)(?:\s*(?:/|out of)\s*(\d+))?"
 )
@@ -73,7 +76,8 @@ class Labeller:
         self._client = openai.OpenAI(
             base_url=url, api_key=self._key or "none", max_retries=settings.retries, timeout=300
         )
-        self._limit_name = "max_completion_tokens" if url == OPENAI_URL else "max_tokens"
+        limit = "max_completion_tokens" if url == OPENAI_URL else "max_tokens"
+        self._parameters = {"temperature": 0, limit: settings.reply_tokens}
         self._turns, self._next_turn = threading.Lock(), 0.0
 
     @property
@@ -84,15 +88,12 @@ class Labeller:
     def ask(self, text: str) -> str:
         import openai
 
-        self._wait_for_turn()
         try:
-            reply = self._client.chat.completions.create(
-                model=self.settings.model or "",
-                messages=[{"role": "user", "content": self.rubric.replace("{text}", text)}],
-                temperature=0,
-                extra_body={self._limit_name: self.settings.reply_tokens},
-            )
-            return self._scrubbed(reply.choices[0].message.content or "")
+            choice = self._complete(self.rubric.replace("{text}", text)).choices[0]
+            if choice.finish_reason == "content_filter":
+                raise RefusedError("The endpoint's content filter stopped the reply.")
+            ending = CUT_OFF if choice.finish_reason == "length" else ""
+            return self._scrubbed(choice.message.content or "") + ending
         except openai.APIStatusError as error:
             cause = f"{error.status_code}: {self._scrubbed(str(error.body))[:200]}"
             if error.status_code in (400, 413, 422):
@@ -111,6 +112,27 @@ class Labeller:
                 f"{self.shown} gave no chat completion ({cause}). Check label.url=."
             ) from None
 
+    def _complete(self, prompt: str) -> Any:
+        """Ask, and again without what the model refuses. What then works is kept for the rest."""
+        import openai
+
+        parameters = first = self._parameters
+        while True:
+            self._wait_for_turn()
+            try:
+                reply = self._client.chat.completions.create(
+                    model=self.settings.model or "",
+                    messages=[{"role": "user", "content": prompt}],
+                    extra_body=parameters,
+                )
+            except openai.BadRequestError as error:
+                if parameters == (parameters := _accepted(parameters, str(error.body))):
+                    raise
+            else:
+                if parameters != first:
+                    self._parameters = parameters
+                return reply
+
     def _wait_for_turn(self) -> None:
         if self.settings.per_minute:
             with self._turns:
@@ -122,8 +144,21 @@ class Labeller:
         return text.replace(self._key, "[key]") if self._key else text
 
 
+def _accepted(parameters: dict[str, int], complaint: str) -> dict[str, int]:
+    """Reasoning models take no temperature, and know the limit only by its newer name."""
+    left = dict(parameters)
+    if "temperature" in complaint:
+        left.pop("temperature", None)
+    # A server may also name both when it refuses a document that is too long.
+    if re.search("(?i)unsupported.*max_completion_tokens", complaint) and "max_tokens" in left:
+        left["max_completion_tokens"] = left.pop("max_tokens")
+    return left
+
+
 def parse_score(reply: str) -> int | None:
-    """Return the reply's last score, if that is a whole number from 0 to 5."""
+    """Return a finished reply's last score, if that is a whole number from 0 to 5."""
+    if reply.endswith(CUT_OFF):
+        return None
     found = _SCORE.findall(reply) or re.findall(r"\A\W*(\d)()\W*\Z", reply)
     if not found or found[-1][1] not in ("", "5"):
         return None
