@@ -1,5 +1,6 @@
 """Progress: tasks report it into a file, and the command draws it."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -52,8 +53,12 @@ def report(fraction: float) -> None:
 def following(title: str, weight: float) -> Iterator[Callable[[list[Path]], None]]:
     """Give a function that shows the progress which workers have reported into some folders."""
     done: dict[Path, float] = {}
+    told_at = -math.inf
 
     def refresh(folders: list[Path]) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at > LOG_INTERVAL_SECONDS and _tell_notices(title, folders):
+            told_at = time.monotonic()
         for path in (path for folder in folders for path in folder.glob("*.progress")):
             with suppress(OSError, ValueError):  # Caught between truncation and writing.
                 done[path] = max(done.get(path, 0), float(path.read_text()))
@@ -61,6 +66,19 @@ def following(title: str, weight: float) -> Iterator[Callable[[list[Path]], None
 
     with display(title) as show:
         yield refresh
+
+
+def _tell_notices(title: str, folders: list[Path]) -> bool:
+    """Print why workers are waiting, if any has said so since the last time."""
+    lines = []
+    for path in (path for folder in folders for path in folder.glob("*.notice")):
+        with suppress(OSError):
+            lines.append(path.read_text())
+            path.unlink()
+    if line := max(lines, default=""):
+        others = f" {len(lines) - 1} more worker(s) had to retry." * (len(lines) > 1)
+        print(f"{title}: {line}{others}", file=sys.stderr, flush=True)
+    return bool(line)
 
 
 @contextmanager
