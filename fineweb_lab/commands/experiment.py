@@ -1,6 +1,7 @@
 """Train each variant and give verdicts. This is the default."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +25,7 @@ from fineweb_lab.output.results import ITEM_SCORES, publishing
 from fineweb_lab.reporting import pages, terminal
 from fineweb_lab.reporting.report import Report
 from fineweb_lab.reporting.summary import show_experiment
-from fineweb_lab.tracking.experiments import track
+from fineweb_lab.tracking.experiments import Tracker
 
 Options = ExperimentOptions
 RECIPES = "variants"
@@ -38,8 +39,9 @@ def run(options: Options) -> ExperimentResult:
         )
     checks.check_question(options)
     output = options.output(*pages.FILES, RECIPES, ITEM_SCORES)
-    with workspace.opened(options, output) as space:
+    with ExitStack() as outlasting, workspace.opened(options, output) as space:
         runner = TrialRunner(space.executor, started(space.store, space.options))
+        tracker = outlasting.enter_context(Tracker(runner, options.wandb))
         arms, result = conduct(runner)
         result.command = reproduction.command_line(options.overrides)
         more = None
@@ -48,8 +50,7 @@ def run(options: Options) -> ExperimentResult:
             result.next_step = replace(step, command=reproduction.command_line(overrides))
             more = reproduction.own_command_line(overrides)
         show_experiment(result, more)
-        report = _publish(runner, arms, result, output)
-    track(runner, report, options.wandb)
+        tracker.report = _publish(runner, arms, result, output)
     if diverged := [cause for variant in result.variants for cause in variant.diverged]:
         raise LabError(
             f"{len(diverged)} run(s) diverged and have no score ({diverged[0]}). "

@@ -159,7 +159,7 @@ def longest_text(page: HtmlElement) -> int:
 
 
 RULES = [
-    (module, name, [_quicker(expression) for expression in rules])
+    (module, name, [_quicker(expression) for expression in getattr(xpaths, name)])
     for module in (core, external, main_extractor)
     for name, rules in vars(module).items()
     if isinstance(rules, list) and rules is getattr(xpaths, name, None)
