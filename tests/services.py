@@ -40,6 +40,10 @@ MaxArraySize=2
 NodeName=only NodeHostname={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
 PartitionName=main Nodes=only Default=YES State=UP
 PartitionName=short Nodes=only MaxTime=10 State=UP
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+PartitionName=meek Nodes=only PriorityTier=1 State=UP
+PartitionName=urgent Nodes=only PriorityTier=2 State=UP
 """
 
 

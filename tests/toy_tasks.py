@@ -28,6 +28,11 @@ class Toy(Task):
         return {"length": len(self.text)}
 
 
+@dataclass(frozen=True)
+class GpuToy(Toy):
+    wants_gpu = True
+
+
 def fragile_extractor(html):
     while "hang" in html:
         pass

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import socket
 from concurrent import futures
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from fineweb_lab.errors import LabError, first_line
 from fineweb_lab.execution import processes
@@ -16,6 +18,7 @@ from fineweb_lab.execution.stage import Stage
 from fineweb_lab.io.downloads import without_credentials
 from fineweb_lab.store.entries import Store
 
+CONNECT_SECONDS = 15
 RETRIES = 3
 """For a rank whose worker or node dies. A task's own error is not retried."""
 
@@ -48,19 +51,26 @@ class RayExecutor(Executor):
     def warm_up(self, module: str) -> None:
         pass
 
+    def check(self, stage: Stage) -> str:
+        """Say how many of the stage's ranks fit, or raise if none can."""
+        room = self._request(stage)[1]
+        return f"fits {room} time(s) at once" if room else "would wait for the autoscaler"
+
     def _start(self, stage: Stage, logs: Path) -> list["futures.Future[list[str]]"]:
         if stage.needs_network:
             return super()._start(stage, logs)
-        if stage.nodes > 1:
-            raise LabError("On Ray a run uses one node. For devices.nodes=, use executor=slurm.")
-        count, options = self._request(stage)
+        count, _, options = self._request(stage)
         shared = self._ray.put(stage)
-        remote = self._ray.remote(run_rank).options(name=stage.name, max_retries=RETRIES, **options)
+        # A worker that has used a GPU keeps its memory there, and that device, until it exits.
+        declare = self._ray.remote(max_calls=int(stage.wants_gpu), max_retries=RETRIES)
+        remote = declare(run_rank).options(name=stage.name, **options)
         self._running = [remote.remote(shared, logs, rank, count, False) for rank in range(count)]
         return [reference.future() for reference in self._running]
 
-    def _request(self, stage: Stage) -> tuple[int, dict[str, Any]]:
-        """Return the number of ranks, and what each declares."""
+    def _request(self, stage: Stage) -> tuple[int, int, dict[str, Any]]:
+        """Return the number of ranks, how many the cluster has room for, and what each declares."""
+        if stage.nodes > 1:
+            raise LabError("On Ray a run uses one node. For devices.nodes=, use executor=slurm.")
         asked = self.choice.gpu if stage.runs_models or stage.wants_gpu else self.choice.cpu
         needs = {
             "CPU": (asked.cpus or 1) * stage.processes,
@@ -78,7 +88,7 @@ class RayExecutor(Executor):
                 "Ask for less in executor.cpu or executor.gpu."
             )
         options = {"num_cpus": needs["CPU"], "num_gpus": needs["GPU"], "resources": asked.custom}
-        return min(count, len(stage.tasks)), options | {"memory": needs["memory"] or None}
+        return min(count, len(stage.tasks)), room, options | {"memory": needs["memory"] or None}
 
     def _explain(self, error: BaseException, stage: Stage, logs: Path) -> BaseException:
         cause = getattr(error, "cause", error)
@@ -109,6 +119,7 @@ class RayExecutor(Executor):
             return ray
         options: dict[str, Any] = {"num_cpus": self.workers, "include_dashboard": False}
         try:
+            _reach(self.address or "local")
             ray.init(
                 self.address or "local",
                 runtime_env={"env_vars": processes.WORKER_ENVIRONMENT},
@@ -123,3 +134,10 @@ class RayExecutor(Executor):
             ) from None
         self._is_ours = True
         return ray
+
+
+def _reach(address: str) -> None:
+    """Ray itself would try for many minutes."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if place.hostname and place.port:
+        socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from fineweb_lab.execution import progress, stopping
 from fineweb_lab.training.job import Job
+
+AGENT = "torchrun"
 
 
 def train(job: Job, first_gpu: int) -> None:
@@ -46,7 +49,9 @@ def _torchrun(job: Job) -> list[str]:
     host = os.environ.get("MASTER_ADDR", default) if layout.nodes > 1 else default
     return [
         *layout.launcher,
-        *(sys.executable, "-m", "torch.distributed.run"),
+        *(sys.executable, "-m", __name__, AGENT),
+        # A scheduler's SIGTERM is a request to save, which torchrun would answer by killing.
+        *(["--signals-to-handle=SIGINT,SIGHUP,SIGQUIT"] if stopping.can_be_asked() else []),
         f"--nnodes={layout.nodes}",
         f"--nproc-per-node={layout.per_node}",
         "--rdzv-backend=c10d",
@@ -56,7 +61,27 @@ def _torchrun(job: Job) -> list[str]:
     ]
 
 
-if __name__ == "__main__":
-    own_gpu = int(sys.argv[2]) + int(os.environ["LOCAL_RANK"])
+def _run_agent(arguments: list[str]) -> None:
+    """Be torchrun on one node. Slurm may warn a job's steps of pre-emption, and not its script."""
+    if stopping.can_be_asked():
+        signal.signal(signal.SIGTERM, lambda *_: stopping.ask())
+        # When a worker fails, the others do not heed torchrun's SIGTERM either.
+        os.environ.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", "5")
+    from torch.distributed import run
+
+    run.main(arguments)
+
+
+def _run_worker(path: str, first_gpu: str) -> None:
+    if stopping.can_be_asked():
+        signal.signal(signal.SIGTERM, lambda *_: None)
+    gpu = int(first_gpu) + int(os.environ["LOCAL_RANK"])
     with suppress(stopping.Stopped):  # The process that started torchrun sees the request too.
-        _train_here(pickle.loads(Path(sys.argv[1]).read_bytes()), own_gpu)
+        _train_here(pickle.loads(Path(path).read_bytes()), gpu)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == AGENT:
+        _run_agent(sys.argv[2:])
+    else:
+        _run_worker(*sys.argv[1:])

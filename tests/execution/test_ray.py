@@ -2,12 +2,18 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from fineweb_lab.errors import LabError
+from fineweb_lab.execution import scheduler
+from fineweb_lab.execution.choice import ExecutorChoice
+from fineweb_lab.execution.ray import RayExecutor
 from tests.services import free_port, running
-from tests.support import lab, results, wait_until, write_jsonl
+from tests.support import ROOT, lab, results, wait_until, write_jsonl
+from tests.toy_tasks import GpuToy
 
 pytestmark = pytest.mark.integration
 
@@ -55,3 +61,25 @@ def test_a_running_cluster_takes_declared_resources_and_reports_errors(tmp_path)
         assert build("a", "+executor.cpu.custom.ssd=1").returncode == 0
         assert results(tmp_path / "out")["documents_out"] == 1
         assert build("b").stderr.startswith(f"Error: {tmp_path}/b.jsonl, line 1")
+
+
+def test_a_worker_that_had_a_gpu_is_not_used_again(store, monkeypatch):
+    import ray
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    monkeypatch.setattr(ray, "init", partial(ray.init, num_gpus=1))
+    with RayExecutor(store, ExecutorChoice("ray", workers=1)) as executor:
+        assert scheduler.check(executor, True).count("fits 1 time(s)") == 2
+        with pytest.raises(LabError, match="A run needs"):
+            scheduler.check(executor, True, processes=2)
+        for text in "ab":
+            executor.run("Toying", [GpuToy(store, text)])
+    assert len({line.split()[1] for line in (store.root / "calls").read_text().splitlines()}) == 2
+
+
+def test_a_cluster_that_is_not_there_is_named(store):
+    executor = RayExecutor(store, ExecutorChoice("ray", address=f"127.0.0.1:{free_port()}"))
+    with pytest.raises(LabError, match=r"Cannot use Ray at 127.*refused"):
+        scheduler.check(executor, False)

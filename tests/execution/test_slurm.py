@@ -4,19 +4,26 @@ import json
 import os
 import re
 import signal
+import threading
+from functools import partial
 
 import pytest
 
 from fineweb_lab import workspace
 from fineweb_lab.cli import compose
-from fineweb_lab.execution.slurm import cluster
+from fineweb_lab.errors import LabError
+from fineweb_lab.execution import scheduler
+from fineweb_lab.execution.choice import ExecutorChoice
+from fineweb_lab.execution.slurm import cluster, jobs
 from fineweb_lab.execution.slurm.arrays import JobArray
+from fineweb_lab.execution.slurm.executor import SlurmExecutor
 from fineweb_lab.execution.slurm.jobs import Job
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.training import devices
 from tests import services
 from tests.services import ask
-from tests.support import lab, results, start, wait_until, write_jsonl
+from tests.support import ROOT, lab, results, start, wait_until, write_jsonl
+from tests.toy_tasks import Toy
 
 pytestmark = pytest.mark.integration
 
@@ -79,6 +86,81 @@ def test_a_run_near_its_time_limit_saves_is_requeued_and_ends_the_same(study, sl
     assert command.wait() == 0, command.stderr.read()
     assert study.findings(tmp_path / "out") == unbroken
     assert "Restarts=1" in ask(slurm, "scontrol", "show", "job", job)
+
+
+@pytest.mark.parametrize("launcher", ["[]", "[srun,-n1]"])
+def test_a_run_on_two_processes_saves_when_stopped_and_resumes(study, slurm, tmp_path, launcher):
+    def saved_steps():
+        (path,) = tmp_path.glob("workdir/unfinished/*/checkpoints/*/curve.json")
+        return len(json.loads(path.read_text())["loss"])
+
+    def training_past(step):
+        def has_passed():
+            assert command.poll() is None, command.stderr.read()
+            curves = tmp_path.glob("workdir/unfinished/*/steps.jsonl")
+            return any(f'"step": {step + 2},' in path.read_text() for path in curves)
+
+        wait_until(has_passed, 400)
+        return queue(slurm, "training")[0][0]
+
+    def has_restarted(job, times):
+        return f"Restarts={times} " in ask(slurm, "scontrol", "show", "job", job)
+
+    given = (*study.arguments, "scale.steps=5000", "seeds=1", "branch=0", "max_epochs=999")
+    given += ("++variants.few_commas.recipe.rules.commas.threshold=1", "executor=slurm")
+    given += ("devices.per_node=2", f"devices.launcher={launcher}", "executor.gpu.partition=meek")
+    command = start(tmp_path, *given, env=slurm)
+    job = training_past(0)
+    ask(slurm, "sbatch", "--partition=urgent", "-c2", "-o", "/dev/null", "--wait", "--wrap=true")
+    assert has_restarted(job, 1)
+    steps = [saved_steps()]
+    for restarts in (2, 3):  # More warnings of the limit than a job that got nowhere would survive.
+        ask(slurm, "scancel", "--batch", "--signal=USR1", training_past(steps[-1]))
+        wait_until(partial(has_restarted, job, restarts))
+        steps.append(saved_steps())
+    ask(slurm, "scancel", training_past(steps[-1]))
+    assert command.wait() == 1
+    steps.append(saved_steps())
+    assert steps == sorted(set(steps))
+
+    (lines,) = tmp_path.glob("workdir/unfinished/*/steps.jsonl")
+    taken = [json.loads(line) for line in lines.read_text().splitlines()]
+    assert [one["step"] for one in taken] == list(range(1, steps[-1] + 1))  # None lost or repeated.
+
+
+def test_a_task_that_never_fits_its_time_limit_fails(slurm, store, monkeypatch):
+    def warn_each_attempt():
+        for attempt in (1, 2):
+            wait_until(lambda n=attempt: calls.exists() and calls.read_text().count("\n") == n)
+            ask(slurm, "scancel", "--batch", "--signal=USR1", queue(slurm, "toying")[0][0])
+
+    monkeypatch.setenv("SLURM_CONF", slurm["SLURM_CONF"])
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    calls = store.root / "calls"
+    threading.Thread(target=warn_each_attempt, daemon=True).start()
+    with pytest.raises(LabError, match=r"Toying does not fit its time limit.*hours=.* log is in"):
+        SlurmExecutor(store, ExecutorChoice("slurm")).run("Toying", [Toy(store, "a", "stuck")])
+    assert calls.read_text().count("\n") == 2
+    assert not queue(slurm)
+
+
+def test_the_check_asks_slurm_and_submits_nothing(slurm, store, monkeypatch):
+    def check(*given, processes=2):
+        executor = SlurmExecutor(store, compose("executor=slurm", *given).executor)
+        return scheduler.check(executor, False, processes)
+
+    monkeypatch.setenv("SLURM_CONF", slurm["SLURM_CONF"])
+    said = check("executor.gpu.partition=short", "executor.gpu.hours=0.1")
+    assert re.fullmatch(r"A corpus job would .* main\. A run would .* short\.", said)
+    with pytest.raises(LabError, match=r"A run asks for 1 hours.* short is 0.167"):
+        check("executor.gpu.partition=short", "executor.gpu.hours=1")
+    with pytest.raises(LabError, match="A run is refused"):
+        check(processes=3)
+    with pytest.raises(LabError, match=r"A corpus job is refused.*[iI]nvalid partition"):
+        check("executor.cpu.partition=absent")
+    assert not queue(slurm)
+    assert not jobs.recorded(store)
+    assert cluster.node_limits("short") == (1, 1)
 
 
 @pytest.fixture

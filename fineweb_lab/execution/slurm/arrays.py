@@ -5,19 +5,18 @@ import os
 import pickle
 import re
 import shlex
-import signal
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 
 from datatrove.executor import slurm
 
 from fineweb_lab.errors import LabError
-from fineweb_lab.execution import processes, progress, stopping
+from fineweb_lab.execution import processes, progress
 from fineweb_lab.execution.choice import Resources
 from fineweb_lab.execution.pipeline import TaskStep
 from fineweb_lab.execution.slurm import cluster
+from fineweb_lab.execution.slurm.attempts import Attempt
 from fineweb_lab.execution.slurm.jobs import Job
 from fineweb_lab.execution.stage import Stage
 
@@ -82,6 +81,10 @@ class JobArray(slurm.SlurmPipelineExecutor):
         slurm.launch_slurm_job = _sbatch
         self.launch_job()
 
+    def test(self) -> str:
+        """Return what Slurm would do with one of its jobs."""
+        return _ask_sbatch(self.get_launch_file_contents(self.get_sbatch_args(), ""), "--test-only")
+
     def get_sbatch_args(self, max_array: int = 1) -> dict[str, Any]:
         arguments = super().get_sbatch_args(max_array) | self.options
         given = {name: v for name, v in arguments.items() if v is not None and v is not False}
@@ -110,45 +113,22 @@ class JobArray(slurm.SlurmPipelineExecutor):
         """It would copy the set-up command, which can hold a token, into the logs."""
 
     def _run_for_rank(self, rank: int, local_rank: int = 0, node_rank: int = -1) -> None:
-        self.pipeline = [pickle.loads(self._step_path.read_bytes())]
+        self.pipeline = [step := pickle.loads(self._step_path.read_bytes())]
         progress.Meter.interval = 5.0
-        request, signals = self.folder / f"{rank}.stop", []
-        stopping.listen_at(request)
-
-        def stop(number: int, _: object) -> None:
-            signals.append(number)
-            if not self.saves:
-                raise stopping.Stopped
-            request.touch()
-            if number == signal.SIGUSR1:  # An older checkpoint is better than no requeue.
-                last_chance = threading.Timer(0.9 * self.warning, _requeue)
-                last_chance.daemon = True
-                last_chance.start()
-
-        for number in (signal.SIGUSR1, signal.SIGTERM):
-            signal.signal(number, stop)
-        try:
+        with Attempt(step, rank, self.saves, self.warning).running():
             super()._run_for_rank(rank, local_rank, node_rank)
-        except stopping.Stopped:
-            print("Saved, and stopping.", flush=True)
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            if signal.SIGTERM not in signals:  # Which is Slurm's own cancelling or requeueing.
-                _requeue()
-            sys.exit(1)
-
-
-def _requeue() -> None:
-    element = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
-    cluster.call("scontrol", "requeue", element)
 
 
 def _sbatch(script: str, _: object, *arguments: str) -> str:
     """Upstream's lets Slurm's reason for a refusal go by, and leaves a bare exit status."""
+    return _ask_sbatch(script, "--parsable", *arguments).split()[-1].partition(";")[0]
+
+
+def _ask_sbatch(script: str, *arguments: str) -> str:
     try:
-        answer = cluster.call("sbatch", "--parsable", *arguments, attempts=1, script=script)
+        return cluster.call("sbatch", *arguments, attempts=1, script=script)
     except LabError as error:
         raise LabError(f"{error} Check the settings under executor.cpu and executor.gpu.") from None
-    return answer.split()[-1].partition(";")[0]
 
 
 def _directive(name: str, value: object) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """Slurm's own commands."""
 
+import math
 import re
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ class Queued:
     name: str
     array: str
     state: str
+    partition: str
     reason: str
 
 
@@ -39,15 +41,17 @@ def call(*command: str, attempts: int = ATTEMPTS, script: str | None = None) -> 
         time.sleep(attempt**2)
         done = subprocess.run(command, input=script or "", capture_output=True, text=True)
         if not done.returncode:
-            return done.stdout
+            return done.stderr if "--test-only" in command else done.stdout
     raise LabError(f"{command[0]} failed: {' '.join(done.stderr.split())[:400].rstrip('.')}.")
 
 
-def queue(names: Sequence[str]) -> list[Queued]:
+def queue(names: Sequence[str], user: int | None = None) -> list[Queued]:
+    """With a user, the controller sends only that one's jobs, and not its whole queue."""
     if not names:
         return []
-    listed = call("squeue", "--all", "-h", f"--name={','.join(names)}", "-o", "%j|%F|%T|%r")
-    return [Queued(*line.split("|", 3)) for line in listed.splitlines()]
+    chosen = [f"--name={','.join(names)}", *([] if user is None else [f"--user={user}"])]
+    listed = call("squeue", "--all", "-h", *chosen, "-o", "%j|%F|%T|%P|%r")
+    return [Queued(*line.split("|", 4)) for line in listed.splitlines()]
 
 
 def cancel(names: Sequence[str]) -> None:
@@ -62,6 +66,20 @@ def longest_array() -> int:
     if not found or not int(found[1]):
         raise LabError("This cluster allows no job arrays, which executor=slurm needs.")
     return int(found[1])
+
+
+def node_limits(partition: str) -> tuple[int, int]:
+    """Return the fewest and the most nodes of a job, were all of the partition's nodes up."""
+    shown = call("scontrol", "--all", "show", "partition", partition)
+    limits = {name: int(n) for name, n in re.findall(r"\b(Min|Max|Total)Nodes=(\d+)", shown)}
+    return max(limits["Min"], 1), min(limits["Total"], limits.get("Max", limits["Total"]))
+
+
+def longest_hours(partition: str) -> float:
+    shown = call("scontrol", "--all", "show", "partition", partition)
+    if not (found := re.search(r"MaxTime=(?:(\d+)-)?(\d+):(\d+)", shown)):
+        return math.inf
+    return 24 * int(found[1] or 0) + int(found[2]) + int(found[3]) / 60
 
 
 def partitions() -> list[Partition]:

@@ -1,12 +1,15 @@
 """Running stages as Slurm jobs. The command only submits and waits, so it may be interrupted."""
 
 import os
+import re
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from fineweb_lab.errors import LabError, unknown
 from fineweb_lab.execution import progress
@@ -14,17 +17,12 @@ from fineweb_lab.execution.choice import ExecutorChoice, Machine, Resources
 from fineweb_lab.execution.executor import Executor, keep_only_logs
 from fineweb_lab.execution.slurm import cluster, jobs
 from fineweb_lab.execution.slurm.jobs import Job
+from fineweb_lab.execution.slurm.reasons import Waiting
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.store.entries import Store
 
 DEFAULT_WORKERS = 100
 LAUNCHER = ("srun", "--ntasks-per-node=1")
-_HOPELESS = (
-    "DependencyNeverSatisfied",
-    "PartitionTimeLimit",
-    "PartitionNodeLimit",
-    "PartitionConfig",
-)
 
 
 class SlurmExecutor(Executor):
@@ -71,6 +69,32 @@ class SlurmExecutor(Executor):
             raise
         return {task.name for stage in missing for task in stage.tasks}
 
+    def check(self, stage: Stage) -> str:
+        """Say when Slurm expects that a job of the stage would start, or raise its refusal."""
+        from fineweb_lab.execution.slurm.arrays import JobArray
+
+        with tempfile.TemporaryDirectory() as folder:
+            job, asked = Job.create(Store(Path(folder)), stage), self._resources(stage)
+            array = JobArray(job, stage, asked, 1, self._longest_array, [])
+            try:
+                said = array.test()
+            except LabError as error:
+                raise LabError(f"{stage.name} is refused. {error}") from None
+        found = re.search(r"to start at (\S+).* in partition (\S+)", said)
+        if not found:
+            return "is accepted"
+        # Slurm's test leaves this out. A QOS may lift the partition's limit.
+        if (
+            asked.hours
+            and not asked.qos
+            and asked.hours > (most := cluster.longest_hours(found[2]))
+        ):
+            raise LabError(
+                f"{stage.name} asks for {asked.hours:g} hours, and the time limit of partition "
+                f"{found[2]} is {most:.3g}. Lower hours= in executor.cpu or executor.gpu."
+            )
+        return f"would start by {found[1]} in partition {found[2]}"
+
     def _submit(self, stages: list[Stage]) -> list[tuple[Stage, list[Job]]]:
         """Submit what no live job covers, each stage to follow the one before."""
         from fineweb_lab.execution.slurm.arrays import JobArray
@@ -91,7 +115,7 @@ class SlurmExecutor(Executor):
                 ranks = min(
                     len(rest.tasks), asked.workers or self.choice.workers or DEFAULT_WORKERS
                 )
-                job = Job.create(self.store, rest)
+                job = Job.create(self.store, rest, ranks)
                 self._submitted.append(job)
                 JobArray(job, rest, asked, ranks, self._longest_array, after).submit()
                 covering.append(job)
@@ -108,17 +132,14 @@ class SlurmExecutor(Executor):
 
     def _follow(self, stage: Stage, covering: list[Job]) -> None:
         started, weight = time.monotonic(), sum(task.weight for task in stage.tasks)
+        waiting = Waiting(stage)
         with progress.following(stage.name, weight) as refresh:
-            while alive := jobs.live(covering):
-                for job, lines in alive.items():
-                    if stuck := next((q.reason for q in lines if q.reason in _HOPELESS), None):
-                        cluster.cancel([one.name for one in (job, *self._submitted)])
-                        raise LabError(
-                            f"{stage.name} would never start ({stuck}). Check the partition's "
-                            "limits against executor.cpu and executor.gpu."
-                        )
-                refresh([job.folder for job in covering])
-                jobs.pause(time.monotonic() - started)
+            for lines in jobs.watch(covering, lambda: refresh([job.folder for job in covering])):
+                try:
+                    waiting.look_at(lines)
+                except LabError:
+                    cluster.cancel([job.name for job in (*covering, *self._submitted)])
+                    raise
             self._conclude(stage, covering)
         self.seconds[stage.name] += time.monotonic() - started
 
@@ -137,7 +158,7 @@ class SlurmExecutor(Executor):
             job = next(job for job in covering if left[0].name in job.tasks)
             place = job.retire(logs)
         message = replace(job, folder=place).failure or (
-            f"{stage.name} ended without {left[0].label} ({len(left)} unfinished). Its job was "
+            f"{stage.name} ended without {left[0].label}. Its job was "
             "cancelled, or ran out of memory or time. Running again does only what is missing."
         )
         message = message.replace(str(job.folder), str(place))

@@ -1,8 +1,10 @@
 """The store's record of submitted jobs, by which a later command picks them up."""
 
 import json
+import os
 import shutil
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,7 @@ from fineweb_lab.store.entries import ATTEMPT, STARTED, Store
 RECORD = "job.json"
 SUBMITTING = "jobs"
 """The lease under which jobs are submitted, and records without a job are cleared."""
+FIRST_ASK_SECONDS, LONGEST_PAUSE_SECONDS = 3.0, 60.0
 
 
 @dataclass(frozen=True)
@@ -26,19 +29,33 @@ class Job:
     tasks: frozenset[str]
     started: float
     """When the command that submitted it began."""
+    user: int | None = None
+    ranks: int | None = None
 
     @property
     def name(self) -> str:
         return f"fineweb_lab-{self.folder.name}"
 
     @classmethod
-    def create(cls, store: Store, stage: Stage) -> "Job":
+    def create(cls, store: Store, stage: Stage, ranks: int = 1) -> "Job":
         folder = store.root / "jobs" / stage.new_name()
         folder.mkdir(parents=True)
         names = [task.name for task in stage.tasks]
         record = {"stage": stage.name, "tasks": names, "started": STARTED}
+        record |= {"user": os.getuid(), "ranks": ranks}
         write_atomically(folder / RECORD, json.dumps(record))
-        return cls(folder, stage.name, frozenset(names), STARTED)
+        return cls.read(folder)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Job":
+        saved = json.loads((folder / RECORD).read_bytes())
+        required = (saved["stage"], frozenset(saved["tasks"]), saved["started"])
+        return cls(folder, *required, saved.get("user"), saved.get("ranks"))
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether every rank has said that it is about to leave the queue."""
+        return len(list(self.folder.glob("*.ended"))) == self.ranks
 
     @property
     def failure(self) -> str | None:
@@ -58,22 +75,34 @@ class Job:
 
 def recorded(store: Store) -> list[Job]:
     found = []
-    for path in (store.root / name / RECORD for name in store.names("jobs", ATTEMPT)):
+    for name in store.names("jobs", ATTEMPT):
         with suppress(OSError, ValueError, KeyError, TypeError):
-            saved = json.loads(path.read_bytes())
-            found.append(
-                Job(path.parent, saved["stage"], frozenset(saved["tasks"]), saved["started"])
-            )
+            found.append(Job.read(store.root / name))
     return found
 
 
 def live(jobs: list[Job]) -> dict[Job, list[cluster.Queued]]:
     """Return the jobs that Slurm still has, each with its lines of the queue."""
-    lines = cluster.queue([job.name for job in jobs])
+    users = {job.user for job in jobs}
+    lines = cluster.queue([job.name for job in jobs], users.pop() if len(users) == 1 else None)
     found = {job: [line for line in lines if line.name == job.name] for job in jobs}
     return {job: own for job, own in found.items() if own}
 
 
-def pause(waited: float) -> None:
-    """Ask the controller less often, the longer a job takes."""
-    time.sleep(min(0.3 + waited / 30, 30))
+def watch(jobs: list[Job], refresh: Callable[[], None]) -> Iterator[list[cluster.Queued]]:
+    """Yield the jobs' lines of the queue, until there are none.
+
+    The controller serves the whole cluster, so it is asked ever more rarely. The jobs' own folders
+    say when they are ending, and then it is asked at once.
+    """
+    started = since = time.monotonic()
+    due, is_ending = FIRST_ASK_SECONDS, False
+    while jobs:
+        time.sleep(min(0.3 + (time.monotonic() - (since if is_ending else started)) / 30, 30))
+        refresh()
+        if not is_ending and all(job.is_ending for job in jobs):
+            since, due, is_ending = time.monotonic(), 0.5, True
+        if (waited := time.monotonic() - since) >= due:
+            alive = live(jobs)
+            jobs, due = list(alive), waited + min(waited, LONGEST_PAUSE_SECONDS)
+            yield [line for lines in alive.values() for line in lines]
