@@ -1,18 +1,22 @@
 """Propose rules from a better and a worse corpus.
 
 It ranks every signal by how far the two differ, and writes an experiment that
-tests the best.
+tests the best. Without a better corpus it screens the worse one, and ranks by
+predicted effect.
 """
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from pydantic import PositiveInt
 
 from fineweb_lab import workspace
+from fineweb_lab.commands import screen
 from fineweb_lab.config import options as shared
 from fineweb_lab.config import reproduction, variants
+from fineweb_lab.config.arguments import keys_given
 from fineweb_lab.config.library import Tree
 from fineweb_lab.config.options import is_under
 from fineweb_lab.config.recipe_files import as_config, rule_tree
@@ -26,13 +30,30 @@ from fineweb_lab.corpus.provenance import source_name
 from fineweb_lab.corpus.recipe import Recipe, Rule
 from fineweb_lab.corpus.signals.catalogue import DESCRIPTIONS, TEXT_SIGNALS
 from fineweb_lab.errors import LabError
+from fineweb_lab.experiment.screening.results import (
+    PredictedCandidate,
+    ScreenedCandidates,
+    ScreenResult,
+)
 from fineweb_lab.output.results import publishing
 from fineweb_lab.reporting import pages
 from fineweb_lab.reporting.discovery_page import Histogram, ranking, write_discovery
 from fineweb_lab.reporting.terminal import say, show
+from fineweb_lab.validation import checked
 
 EXPERIMENT = "discovered.yaml"
 CANDIDATES_SHOWN = 12
+SCREENING = (
+    "scale",
+    "eval",
+    "seeds",
+    "first_seed",
+    "branch",
+    "start_from",
+    "max_epochs",
+    "devices",
+)
+COMPARING = ("discover.documents", "discover.most_lost")
 
 
 @dataclass(frozen=True)
@@ -61,19 +82,45 @@ class Options(shared.Options):
     def takes(cls, key: str) -> bool:
         """Both corpora take the source's options, such as its columns."""
         is_of_source = is_under(key, "source") and key != "source.path"
-        return is_of_source or (super().takes(key) and key != "corpora")
+        return (
+            is_of_source or is_under(key, *SCREENING) or (super().takes(key) and key != "corpora")
+        )
+
+    @classmethod
+    def of(cls, tree: Tree, overrides: Sequence[str]) -> Any:
+        """Without a better corpus, return the options of a screen of the worse."""
+        asked = tree["discover"]
+        for key in keys_given(overrides):
+            is_unused = is_under(key, *(SCREENING if asked.get("better") else COMPARING))
+            if is_unused and key not in shared.EVERYWHERE:
+                side = "with" if asked.get("better") else "without"
+                raise LabError(
+                    f"discover does not use {key} {side} discover.better=. Leave it out."
+                )
+        if asked.get("better") or not asked.get("worse"):
+            return super().of(tree, overrides)
+        own = checked(Discover, asked, "discover")
+        worse = variants.changed(tree, {"source": own.worse, "recipe": own.recipe}, "worse")
+        limits = {"screen": {"most_removed": own.most_removed, "tested": own.tested}}
+        return screen.Options.of(tree | worse | limits, overrides)
 
     @classmethod
     def resolve(cls, tree: Tree) -> Tree:
         asked, sides = tree["discover"], ("better", "worse")
         if not all(asked.get(side) for side in sides):
-            raise LabError("discover needs discover.better= and discover.worse=: paths or sources.")
+            raise LabError(
+                "discover needs discover.worse=, a path or a source. Add discover.better= to "
+                "compare the two, or leave it out to rank by predicted effect."
+            )
         changes = {side: {"source": asked[side], "recipe": asked["recipe"]} for side in sides}
         corpora = [variants.with_source(variants.changed(tree, c, s)) for s, c in changes.items()]
         return super().resolve(tree) | {"corpora": corpora}
 
 
-def run(options: Options) -> DiscoverResult:
+def run(options: Options | screen.Options) -> DiscoverResult | ScreenedCandidates:
+    if isinstance(options, screen.Options):
+        asked_for = replace(options.screen, signals=tuple(_rules(options.recipe)))
+        return screen.screened(replace(options, screen=asked_for), EXPERIMENT, _with_candidates)
     asked, output = options.discover, options.output(*pages.FILES, EXPERIMENT)
     rules, model = _rules(options.corpora[1].recipe), options.language_model or "packaged"
     with workspace.opened(options, output) as space:
@@ -115,6 +162,17 @@ def run(options: Options) -> DiscoverResult:
         say(f"The histograms are in {output.shown}/report.html. To test the rules:")
         print(f"  python -m fineweb_lab experiment={output.shown}/{EXPERIMENT}")
     return result
+
+
+def _with_candidates(result: ScreenResult) -> ScreenedCandidates:
+    tested = {variant.name for variant in result.variants}
+    candidates = [
+        PredictedCandidate(
+            r.signal, r.predicted, r.drop_if, r.threshold, r.removes, r.name in tested
+        )
+        for r in result.rules
+    ]
+    return ScreenedCandidates(**vars(result), candidates=candidates)
 
 
 def _rules(recipe: Recipe) -> dict[str, Rule]:

@@ -5,11 +5,13 @@ from typing import Any
 
 from fineweb_lab import workspace
 from fineweb_lab.config.settings import CorpusOptions
+from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.gather import gather
 from fineweb_lab.corpus.inspection import outcomes
 from fineweb_lab.corpus.inspection.rule_views import inspect_rules
 from fineweb_lab.corpus.provenance import describe_source, source_name
 from fineweb_lab.errors import LabError
+from fineweb_lab.execution.executor import Executor
 from fineweb_lab.output.results import publish, publishing
 from fineweb_lab.reporting import pages, wording
 from fineweb_lab.reporting.inspection_page import MOST_URLS, write_inspection
@@ -65,6 +67,7 @@ def run(options: Options) -> Result:
         else:
             sizes, largest = outcomes.clusters(corpus)
             rules = [asdict(view) for view in inspect_rules(space.executor, corpus)]
+            screen = _add_predictions(space.executor, corpus, rules)
             with publishing(output, result) as folder:
                 write_inspection(
                     folder,
@@ -73,11 +76,26 @@ def run(options: Options) -> Result:
                     rules,
                     (sizes, [asdict(cluster) for cluster in largest]),
                     outcomes.every_outcome(corpus, MOST_URLS + 1),
+                    screen,
                 )
     _show(result)
     if not url:
         say(f"The histograms, sliders and documents are in {output.shown}/report.html.")
     return result
+
+
+def _add_predictions(executor: Executor, corpus: Corpus, views: list[dict[str, Any]]) -> str | None:
+    """Give each rule a screen's prediction at each stop. Return what the predictions are of."""
+    if not views or not executor.store.names("screens"):
+        return None
+    from fineweb_lab.experiment.screening import predicting, stored
+
+    if not (screened := stored.find(executor.store, corpus)):
+        return None
+    rules = [(corpus.recipe.active_rules[view["name"]], view["stops"]) for view in views]
+    for view, own in zip(views, predicting.of_stops(executor, screened, rules), strict=True):
+        view["predicted"] = own
+    return wording.slider_note(screened.used, screened.entry.meta["method"] == corpus.method)
 
 
 def _show(result: Result) -> None:

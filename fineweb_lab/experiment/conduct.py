@@ -1,6 +1,7 @@
 """An experiment, from variants to verdicts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fineweb_lab.corpus.provenance import describe_source
 from fineweb_lab.evaluation.scoring import Scores
@@ -9,6 +10,7 @@ from fineweb_lab.experiment.arms import Arm, build_arms
 from fineweb_lab.experiment.deciding import decide, next_step
 from fineweb_lab.experiment.results import ExperimentResult, SweepResult, VariantResult
 from fineweb_lab.experiment.runner import TrialRunner
+from fineweb_lab.experiment.screening import predicting, stored
 from fineweb_lab.store.keys import library_version, lineage
 from fineweb_lab.training.run import Run
 
@@ -21,9 +23,22 @@ def conduct(runner: TrialRunner) -> tuple[list[Arm], ExperimentResult]:
         arms, swept = build_arms(runner.executor, settings, settings.every_variant), None
         variants, seeds = decide(runner, arms, settings.first_seed)
     result = _summarise(runner, arms, variants, seeds, swept)
+    _add_predictions(runner, arms, result)
     result.across_scales = history.remember(runner.store, runner.design, arms, result)
     result.next_step = next_step(runner, result)
     return arms, result
+
+
+def _add_predictions(runner: TrialRunner, arms: Sequence[Arm], result: ExperimentResult) -> None:
+    screened = stored.find(runner.store, arms[0].corpus, runner.settings)
+    if screened and (effects := predicting.of_arms(screened, arms[1:])):
+        result.screen = screened.used
+        result.variants = [
+            replace(v, predicted=float(own.predicted[0]), predicted_interval=own.interval(0))
+            if (own := effects.get(v.name))
+            else v
+            for v in result.variants
+        ]
 
 
 def _summarise(

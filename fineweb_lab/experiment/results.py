@@ -38,6 +38,21 @@ class MixPart:
 
 
 @dataclass(frozen=True)
+class ScreenUsed:
+    """The runs that a screen's predictions are for."""
+
+    scale: str
+    metric: str
+    seeds: list[int]
+    steps: int
+    """The last of each run, over which the reverse pass was stable."""
+    share: float
+    """Of all its steps."""
+    tokens: int
+    """In those steps."""
+
+
+@dataclass(frozen=True)
 class VariantResult:
     name: str
     tokens_kept_fraction: float
@@ -65,6 +80,9 @@ class VariantResult:
     mix: list[MixPart] = field(default_factory=list)
     text_differs: float | None = None
     """The share of a run's tokens that come from documents that the baseline lacks or edits."""
+    predicted: float | None = None
+    """The delta that a screen of the baseline predicts, with its band in the next."""
+    predicted_interval: Interval | None = None
 
     @property
     def score(self) -> float | None:
@@ -90,6 +108,8 @@ class SweepResult:
     recipe_line: str | None
     search_runs: int
     """Spent on finding the winner, apart from those that confirm it."""
+    is_budgeted: bool = False
+    """Whether only its winner was put to the test. With a screen, the search may take no run."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +163,8 @@ class ExperimentResult:
     """By this command, with the trunks that it trained."""
     start_from: str | None = None
     next_step: NextStep | None = None
+    screen: ScreenUsed | None = None
+    """The one behind the variants' predictions, and a budgeted sweep's first round."""
 
     @property
     def undecided(self) -> list[VariantResult]:

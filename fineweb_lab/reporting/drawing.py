@@ -24,12 +24,15 @@ _STYLE: Any = {
 
 
 def svg(
-    draw: Callable[[Any], None], height: float, box: tuple[float, float, float, float] | None = None
+    draw: Callable[[Any], None],
+    height: float,
+    box: tuple[float, float, float, float] | None = None,
+    width: float = WIDTH,
 ) -> str:
     """`box` fixes the axes' left, bottom, width and height, which also saves the layout's time."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The browser has the glyphs that matplotlib lacks.
-        figure, text = Figure((WIDTH, height), layout=None if box else "constrained"), io.StringIO()
+        figure, text = Figure((width, height), layout=None if box else "constrained"), io.StringIO()
         draw(figure.add_axes(box) if box else figure.subplots())
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))

@@ -48,8 +48,28 @@ def sweep(result: ExperimentResult) -> Table:
         for p in points
     ]
     header = ("threshold", "tokens_removed_fraction", "seeds", "delta", "low", "high")
-    band = "rough band" if result.sweep and result.sweep.search_runs else "band"
+    band = "rough band" if result.sweep and result.sweep.is_budgeted else "band"
     return Table(("threshold", "removes", "seeds", "delta", band), rows, exact=[header, *exact])
+
+
+def predictions(result: ExperimentResult) -> Table:
+    found = [variant for variant in result.variants if variant.predicted_interval]
+    rows = [
+        (
+            v.name,
+            number(v.predicted, "+"),
+            interval(v.predicted_interval),
+            number(v.delta, "+"),
+            v.verdict or "",
+        )
+        for v in found
+    ]
+    exact = [
+        (v.name, v.predicted, *(v.predicted_interval or ()), v.delta, v.verdict) for v in found
+    ]
+    header = ("variant", "predicted", "low", "high", "delta", "verdict")
+    columns = ("variant", "predicted", "its band", "delta", "verdict")
+    return Table(columns, rows, exact=[header, *exact])
 
 
 def mixes(result: ExperimentResult) -> Table:

@@ -30,6 +30,8 @@ def differences(result: ExperimentResult) -> str:
                 axes.plot(seeds, [row + 0.22] * len(seeds), "|", color=colour, alpha=0.6)
                 face = "white" if variant.name == PLACEBO else colour
                 axes.plot(variant.delta, row, "o", color=colour, markerfacecolor=face)
+            if variant.predicted is not None:
+                axes.plot(variant.predicted, row - 0.22, "x", color=INK)
         axes.set_yticks(range(len(variants)), [short(variant.name) for variant in variants])
         axes.set_ylim(len(variants) - 0.4, -0.6)
         axes.set_xlabel(f"Difference in {wording.measure(result)}")

@@ -20,6 +20,7 @@ def write_inspection(
     rules: list[dict[str, Any]],
     clusters: tuple[dict[int, int], list[dict[str, Any]]],
     outcomes: list[tuple[str, str]],
+    screen: str | None,
 ) -> None:
     figures = {f"rule-{place}": _histogram(rule) for place, rule in enumerate(rules)}
     sizes, largest = clusters
@@ -31,7 +32,8 @@ def write_inspection(
         "hasEveryOutcome": len(outcomes) <= MOST_URLS,
     }
     values = {"title": title, "result": result, "rules": rules, "clusters": largest, "data": data}
-    pages.write_page(out, pages.page("inspection.html", figures, tables, **values), figures, tables)
+    html = pages.page("inspection.html", figures, tables, screen=screen, **values)
+    pages.write_page(out, html, figures, tables)
 
 
 def _histogram(rule: dict[str, Any]) -> str:

@@ -49,6 +49,7 @@ class Report:
         found = {
             "verdicts": experiment_tables.verdicts(result),
             "sweep": experiment_tables.sweep(result),
+            "predictions": experiment_tables.predictions(result),
             "mixes": experiment_tables.mixes(result),
             "paper": experiment_tables.paper(result),
             "tasks": experiment_tables.tasks(result),

@@ -11,9 +11,10 @@ def show_experiment(result: ExperimentResult, next_command: str | None = None) -
     say()
     say(result.question, "bold")
     say(wording.setting(result))
-    if result.sweep and result.sweep.search_runs:
+    if result.sweep and result.sweep.is_budgeted:
         show(experiment_tables.sweep(result))
-        say(f"That search took {result.sweep.search_runs} runs. Fresh seeds alone decide:")
+        start = "started from a screen, and " * bool(result.screen)
+        say(f"That search {start}took {result.sweep.search_runs} runs. Fresh seeds alone decide:")
     verdicts = experiment_tables.verdicts(result)
     if result.sweep:  # The rule's name would leave no room for its threshold.
         prefix = f"{result.sweep.rule}="
@@ -24,6 +25,9 @@ def show_experiment(result: ExperimentResult, next_command: str | None = None) -
     if result.sweep and result.sweep.recipe_line:
         say("Paste under `rules:` in a recipe:")
         print(f"  {result.sweep.recipe_line}")
+    if (predictions := experiment_tables.predictions(result)).rows:
+        show(predictions)
+        say(wording.predictions(result))
     if len(result.across_scales) > 1:
         show(experiment_tables.scales(result))
     for note in wording.notes(result):

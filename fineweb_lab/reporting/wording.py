@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from fineweb_lab.config.variants import PLACEBO
-from fineweb_lab.experiment.results import Board, ExperimentResult, Interval, VariantResult
+from fineweb_lab.experiment.results import (
+    Board,
+    ExperimentResult,
+    Interval,
+    ScreenUsed,
+    VariantResult,
+)
 from fineweb_lab.reporting.tables import Row, Table
 
 METRICS = {
@@ -71,6 +77,32 @@ def design(result: ExperimentResult) -> str:
     return f"Each run {f'{start}, and ' if result.start_from else ''}{branches}."
 
 
+def screened(used: ScreenUsed) -> str:
+    seeds = f"{len(used.seeds)} seed{'s' * (len(used.seeds) > 1)}"
+    return f"the last {100 * used.share:.3g}% of a run at scale={used.scale}, from {seeds}"
+
+
+def predictions(result: ExperimentResult) -> str:
+    """Say what a screen's predictions are for, beside what was trained."""
+    if not result.screen:
+        return ""
+    own = 1 - result.branch
+    apart = f" These runs differ over {100 * own:.3g}%, so compare signs and order, not sizes."
+    return (
+        f"The screen predicts {screened(result.screen)}. It decides nothing, and a rule that it "
+        "picked may have been lucky there." + apart * (abs(own - result.screen.share) > 0.05)
+    )
+
+
+def slider_note(used: ScreenUsed, is_same_recipe: bool) -> str:
+    base = "this recipe" if is_same_recipe else "another recipe, with only this rule added to it"
+    direction = "higher" if used.metric == "acc_norm" else "lower"
+    return (
+        f"By a screen of {base}, over {screened(used)}. The score is {METRICS[used.metric]} "
+        f"({direction} is better)."
+    )
+
+
 def duration(seconds: float) -> str:
     size, unit = next(
         (pair for pair in ((3600, "hours"), (60, "minutes")) if seconds >= 2 * pair[0]), (1, "s")
@@ -128,7 +160,7 @@ def _no_best_threshold(result: ExperimentResult, tested: list[VariantResult]) ->
         return (high if result.higher_is_better else -low) > result.margin
 
     count, every = sum(map(may_help, tested)), len(tested)
-    if result.sweep and result.sweep.search_runs:
+    if result.sweep and result.sweep.is_budgeted:
         found = "may or may not help" if count else "does not help"
         return f"Undecided: the search's best threshold {found}, and no other was put to the test."
     if count:
@@ -197,13 +229,24 @@ def source_notes(source: dict[str, Any]) -> Iterator[str]:
         names = skipped["names"][:5]
         rest = f", and {count - len(names):,} more" * (count > len(names))
         yield f"{count:,} file(s) of the source were not read: {', '.join(names)}{rest}."
-    if source["files_read"] < source["files_total"]:
-        shares = source["share_deduplicated"]
+    if count := (bad := source.get("bad_files") or {}).get("count"):
+        yield f"{count:,} bad file(s) were passed over. The first: {bad['causes'][0]}"
+    read, shares = source["files_read"], source["share_deduplicated"]
+    if read < source["files_total"] or min(shares.values(), default=1) < 1:
+        sample = f"The sample is from {read:,} of {source['files_total']:,} files"
         whole = next(iter(shares)) if len(shares) == 1 else "any snapshot"
+        if min(shares.values()) == 1 and shares != source.get("share_read", shares):
+            yield f"{sample}, and was deduplicated with all of them."
+        else:
+            yield (
+                f"{sample}, so deduplication saw no more than {100 * max(shares.values()):.3g}% of "
+                f"{whole}. Most duplicates do not meet in a sample: see source.deduplicate=all."
+            )
+    if source.get("few_files"):
         yield (
-            f"{source['files_read']:,} of {source['files_total']:,} files were read, so "
-            f"deduplication saw no more than {100 * max(shares.values()):.3g}% of {whole}. "
-            "Most duplicates do not meet in a sample."
+            f"The sample comes from few files, as if from {source['effective_files']:.2g} of equal "
+            "size, and no interval covers which were drawn. Repeat with another source.seed=, or "
+            "raise source.tokens=."
         )
 
 

@@ -36,27 +36,37 @@ class Curve:
         return int(np.argmax(self.gain[1:])) + 1
 
 
-def round_sizes(thresholds: int, budget: int) -> list[int]:
-    """Return how many runs each round gets. The first has every threshold and the baseline."""
-    sizes, left = [thresholds + 1], budget - thresholds - 1
+def round_sizes(thresholds: int, budget: int, is_screened: bool = False) -> list[int]:
+    """Return how many runs each round gets.
+
+    The first has every threshold and the baseline, unless a screen stands in for it.
+    """
+    sizes, left = [thresholds + 1], budget if is_screened else budget - thresholds - 1
     while thresholds > 1 and left >= 2:
         sizes.append(min(max(-(-sizes[-1] * 5 // 9), 2), thresholds, left))
         left -= sizes[-1]
-    return sizes
+    return sizes[is_screened:]
 
 
 def search(
-    thresholds: int, budget: int, score: Callable[[Sequence[int], int], Sequence[float]]
+    thresholds: int,
+    budget: int,
+    score: Callable[[Sequence[int], int], Sequence[float]],
+    predicted: Sequence[Sequence[float]] = (),
 ) -> tuple[Curve, list[Observation]]:
-    """Spend at most `budget` runs. `score` gives the scores of some points on one seed."""
+    """Spend at most `budget` runs. `score` gives the scores of some points on one seed.
+
+    `predicted` has every point's gain by each seed of a screen, and counts as so many rounds.
+    """
+    known = [(p, -1 - seed, s) for seed, row in enumerate(predicted) for p, s in enumerate(row)]
     seen: list[Observation] = []
     points = list(range(thresholds + 1))
-    for seed, size in enumerate(round_sizes(thresholds, budget)):
-        if seen:
-            promise = fit(seen, thresholds + 1).promise[1:]
+    for seed, size in enumerate(round_sizes(thresholds, budget, bool(known))):
+        if known or seen:
+            promise = fit(known + seen, thresholds + 1).promise[1:]
             points = sorted((np.argsort(-promise, kind="stable")[:size] + 1).tolist())
         seen += [(p, seed, s) for p, s in zip(points, score(points, seed), strict=True)]
-    return fit(seen, thresholds + 1), seen
+    return fit(known + seen, thresholds + 1), seen
 
 
 def fit(seen: Sequence[Observation], points: int) -> Curve:

@@ -122,7 +122,7 @@ def test_no_threshold_helps_only_if_the_intervals_show_it(
 ):
     harmful = variant("a", interval=(0.1, 0.2), verdict="worse")
     result.variants[1:] = [harmful, variant("b", interval=interval, verdict=verdict)]
-    result.sweep = SweepResult("rule", [], None, None, searched)
+    result.sweep = SweepResult("rule", [], None, None, searched, bool(searched))
     assert wording.answer(result).startswith(answer)
 
 

@@ -20,6 +20,8 @@ from fineweb_lab.corpus.signals.urls import split_url
 from fineweb_lab.corpus.steps.deduplicate import Deduplicated
 
 KEPT = "kept"
+OUTSIDE = "a document outside the sample"
+"""Its text was not kept, and showing it would read its whole file again."""
 LARGEST_CLUSTERS, COPIES_SHOWN = 8, 4
 
 
@@ -51,7 +53,9 @@ def clusters(corpus: Corpus) -> tuple[dict[int, int], list[Cluster]]:
     shown = []
     for size, group, survivor in sorted(largest, key=lambda found: -found[0])[:LARGEST_CLUSTERS]:
         selection, row = group.locate(survivor)
-        (excerpt,) = excerpts(ShardReader(selection.shard), selection.view, np.array([row]))
+        excerpt = Excerpt("", OUTSIDE)
+        if not selection.shard.documents.is_skimmed:
+            (excerpt,) = excerpts(ShardReader(selection.shard), selection.view, np.array([row]))
         copies = group.pairs[0][group.pairs[1] == survivor][:COPIES_SHOWN]
         shown.append(Cluster(size, excerpt, [_name(group, int(copy)) for copy in copies]))
     return dict(sorted(sizes.items())), shown
@@ -114,6 +118,8 @@ def _dedups(selection: Selection | None) -> Iterator[Deduplicated]:
 
 def _name(group: Duplicates, document: int) -> str:
     selection, row = group.locate(document)
+    if selection.shard.documents.is_skimmed:
+        return OUTSIDE
     url, name = selection.shard.read("url", "id").slice(row, 1).to_pylist()[0].values()
     return _shown(url, name)
 

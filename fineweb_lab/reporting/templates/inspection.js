@@ -10,6 +10,17 @@ const FIRES = {
   "==": (value, threshold) => value === threshold,
   "!=": (value, threshold) => value !== threshold,
 };
+const UNPREDICTED = {
+  looser: "A looser rule cannot be predicted: what it lets in was never trained on.",
+  harsh: "Too little is left to predict the effect.",
+  unranked: "A screen predicts only rules that rank documents.",
+};
+
+function prediction(found) {
+  if (typeof found === "string") return UNPREDICTED[found];
+  const [change, low, high] = found.map((value) => (value < 0 ? "" : "+") + value.toFixed(4));
+  return `Predicted change in score: ${change} (${low} to ${high}).`;
+}
 
 // Strings go in as text nodes, so nothing in a document can become markup.
 function element(tag, className, ...children) {
@@ -52,6 +63,7 @@ function update(section, rule) {
     section.querySelector(`.${name}`).value = count.toLocaleString("en");
     section.querySelector(`.${name}-share`).textContent = `(${share.toFixed(1)}%)`;
   });
+  if (rule.predicted) section.querySelector(".predicted").value = prediction(rule.predicted[stop]);
   const distance = (example) => Math.abs(example.value - threshold);
   const nearest = [...rule.examples].sort((a, b) => distance(a) - distance(b));
   const fires = (example) => FIRES[rule.drop_if](example.value, threshold);

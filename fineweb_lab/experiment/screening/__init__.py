@@ -1,0 +1,1 @@
+"""Screens: every rule's effect, predicted from one reverse pass for each seed."""

@@ -1,0 +1,1 @@
+"""A run taken again in fp32, and differentiated backwards. Each tensor of weights is one vector."""
