@@ -1,7 +1,7 @@
 """Results in words, the same for the terminal, the report and the card."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fineweb_lab.config.variants import PLACEBO
 from fineweb_lab.experiment.results import (
@@ -12,6 +12,9 @@ from fineweb_lab.experiment.results import (
     VariantResult,
 )
 from fineweb_lab.reporting.tables import Row, Table
+
+if TYPE_CHECKING:
+    from fineweb_lab.experiment.screening.workload import ScreenWork
 
 METRICS = {
     "bits_per_byte": "bits per byte of the right answers",
@@ -101,6 +104,14 @@ def slider_note(used: ScreenUsed, is_same_recipe: bool) -> str:
         f"By a screen of {base}, over {screened(used)}. The score is {METRICS[used.metric]} "
         f"({direction} is better)."
     )
+
+
+def screen_work(work: "ScreenWork", device: str) -> str:
+    if work.refusal:
+        return "too large for this machine"
+    count = f"{work.passes} reverse passes, of which {work.passes_cached} are in the store"
+    cost = f"; about {duration(3600 * work.hours)} of one {'H100' if device == 'cuda' else 'core'}"
+    return count + cost * bool(work.hours)
 
 
 def duration(seconds: float) -> str:
