@@ -1,11 +1,14 @@
 """The replay against nanotron, and its derivative against training again."""
 
+import re
+import shutil
 import weakref
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+import transformers
 
 from fineweb_lab.cli import compose
 from fineweb_lab.execution import stopping
@@ -13,6 +16,9 @@ from fineweb_lab.experiment.arms import build_arms
 from fineweb_lab.experiment.runner import TrialRunner
 from fineweb_lab.experiment.screening.objective import Objective
 from fineweb_lab.experiment.screening.passes import ReversePass
+from fineweb_lab.experiment.starting import started
+from fineweb_lab.experiment.trial import Trial
+from fineweb_lab.tokens.tokenizer import load_tokenizer
 from fineweb_lab.training.export import import_weights
 from fineweb_lab.training.model import Llama
 from fineweb_lab.training.replay.reverse import Reversal
@@ -23,17 +29,24 @@ from tests.screening.conftest import SMALL
 from tests.support import prose, write_jsonl
 
 CPU = torch.device("cpu")
+OWN_MODEL = re.compile(r"scale\.(model|tokenizer)")
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=NEEDS_GPU)]
 
 
 @pytest.fixture
 def trial(executor, tmp_path, monkeypatch):
-    """Train and score the baseline with nanotron and lighteval."""
+    """Train the baseline with nanotron."""
     monkeypatch.chdir(tmp_path)
 
-    def trial(*overrides):
-        settings = compose(*SMALL, "language_model=packaged", "devices.kind=cpu", *overrides)
+    def trial(*overrides, base=SMALL):
+        given = compose(*base, "language_model=packaged", "devices.kind=cpu", *overrides)
+        settings = started(executor.store, given)
         arms = build_arms(executor, settings, settings.every_variant)
-        return TrialRunner(executor, settings).trials(arms, [0])[0][0]
+        runner = TrialRunner(executor, settings)
+        (run,) = runner.design.runs(executor, [(arms[0], 0)], arms[0], runner.layout)
+        run.ensure()
+        return Trial(arms[0], run, runner.items)
 
     return trial
 
@@ -58,9 +71,10 @@ def replayed(steps):
         ("branch=0.2", "scale.optimizer.decay=wsd", "devices.micro_batch=2"),
     ],
 )
-def test_the_replay_is_nanotrons_run_to_rounding(trial, overrides):
-    run = trial(*overrides).run
-    steps, theirs = Steps(run, CPU), Llama(run.scale.model)
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_replay_is_nanotrons_run_to_rounding(trial, overrides, device):
+    run = trial(*overrides, f"devices.kind={device}").run
+    steps, theirs = Steps(run, torch.device(device)), Llama(run.scale.model)
     weights, losses = replayed(steps)
     import_weights(theirs, run.model_folder())
     assert losses == pytest.approx(run.curve["loss"][run.first_step :], abs=1e-5)
@@ -84,9 +98,10 @@ def test_the_score_is_lightevals_and_its_gradient_raises_it(trial, tmp_path, met
 
 
 @pytest.mark.parametrize("clip", [0.05, 100])
-def test_the_derivative_is_what_retraining_with_other_weights_gives(trial, tmp_path, clip):
-    found = trial(f"scale.optimizer.clip={clip}")
-    run, steps = found.run, Steps(found.run, CPU)
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_derivative_is_what_retraining_gives(trial, tmp_path, clip, device):
+    found = trial(f"scale.optimizer.clip={clip}", f"devices.kind={device}")
+    run, steps = found.run, Steps(found.run, torch.device(device))
     objective, usual = objective_of(steps, found), steps.factors
     values = Reversal(steps, objective, tmp_path / "work").run().values
     every = range(run.first_step, run.last_step)
@@ -95,7 +110,7 @@ def test_the_derivative_is_what_retraining_with_other_weights_gives(trial, tmp_p
     def score(chosen, change):
         def factors(step):
             own = np.repeat(chosen[step - run.first_step], steps.pieces(step)["length"])
-            return usual(step) * torch.tensor(1 + change * own, dtype=torch.float32).view(-1, 32)
+            return usual(step) * usual(step).new_tensor(1 + change * own).view(-1, 32)
 
         steps.factors = factors
         return objective(replayed(steps)[0])[0]
@@ -154,3 +169,23 @@ def test_growth_beyond_the_learning_rates_is_unstable(seed):
     chaotic = noise * np.exp(np.maximum(np.arange(340) - 200, 0) / 15)
     assert stable_steps(scale, chaotic) in (200, 220)
     assert stable_steps(scale, [*noise[:45], np.nan]) == 40
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_a_checkpoint_is_replayed_and_differentiated_too(trial, executor, tmp_path, tied):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "intermediate_size": 40, "num_hidden_layers": 1, "vocab_size": 320}
+    heads = {"num_attention_heads": 3, "num_key_value_heads": 1}
+    config = transformers.LlamaConfig(**sizes, **heads, tie_word_embeddings=tied)
+    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path / "model")
+    shutil.copyfile(load_tokenizer(executor.store, cut_to=300).path, "model/tokenizer.json")
+    found = trial("start_from=model", base=[one for one in SMALL if not OWN_MODEL.match(one)])
+    steps = Steps(found.run, CPU)
+    assert replayed(steps)[1] == pytest.approx(found.run.curve["loss"], abs=1e-5)
+    objective, usual = objective_of(steps, found), steps.factors
+    values = Reversal(steps, objective, tmp_path / "work").run().values
+    scores = []
+    for change in (0.03, -0.03):
+        steps.factors = lambda step, change=change: usual(step) * (1 + change * (step == 20))
+        scores.append(objective(replayed(steps)[0])[0])
+    assert values[-10].sum() == pytest.approx(-np.diff(scores)[0] / 0.06, rel=0.02, abs=3e-5)
