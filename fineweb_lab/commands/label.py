@@ -9,7 +9,7 @@ from fineweb_lab import workspace
 from fineweb_lab.config.settings import CorpusOptions
 from fineweb_lab.corpus import sampling
 from fineweb_lab.corpus.corpus import Corpus
-from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.gather import gather_sample
 from fineweb_lab.corpus.labelling import replies
 from fineweb_lab.corpus.labelling.labeller import Labeller, Labelling, parse_score
 from fineweb_lab.corpus.pool.columns import ShardReader
@@ -43,7 +43,7 @@ def run(options: Options) -> Result:
     asked, labeller, output = options.label, Labeller(options.label), options.output(*FILES)
     with workspace.opened(options, output) as space:
         tokens = sampling.TOKENS_PER_DOCUMENT * asked.documents
-        (corpus,) = gather(space.executor, [space.options.corpus()], tokens)
+        (corpus,) = gather_sample(space.executor, [space.options.corpus()], tokens)
         output.check_apart(corpus.reading.locations)
         rows = _documents(corpus, asked.documents)
         if not rows:

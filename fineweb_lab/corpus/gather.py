@@ -1,6 +1,7 @@
 """Reading enough of each source, and applying the recipes to it."""
 
 import math
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,6 +20,8 @@ from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store.entries import Store
 
 MOST_UNASKED_BYTES = 50_000_000_000
+MOST_LOOKED_AT_BYTES = 500_000_000
+"""Local files up to this size are read whole, which makes counts exact and serves a later build."""
 WAVE = 512
 """Of what is only deduplicated with a sample, the text of so many tasks is on disk at once."""
 
@@ -46,8 +49,23 @@ def gather(
         corpora = _enough(executor, listing, own, wanted, check)
         for measure in {m.key: m for corpus in corpora for m in corpus.measures}.values():
             measure.check_source(corpora[0].reading.shards)
+        for cause in corpora[0].reading.bad_files.values():
+            print(f"Passed over: {cause}", file=sys.stderr)
         found[source] = iter(corpora)
     return [next(found[spec.source]) for spec in specs]
+
+
+def gather_sample(executor: Executor, specs: Sequence[CorpusSpec], tokens: int) -> list[Corpus]:
+    """As `gather`, for a command that looks at about so many tokens however many there are."""
+
+    def sampled(source: Source) -> Source:
+        if source.tokens is not None or source.is_remote:
+            return source
+        size = sum(file.size for file in source.listing(executor.store).files)
+        return replace(source, tokens="auto") if size > MOST_LOOKED_AT_BYTES else source
+
+    sources = {source: sampled(source) for source in {spec.source for spec in specs}}
+    return gather(executor, [replace(spec, source=sources[spec.source]) for spec in specs], tokens)
 
 
 def to_read(

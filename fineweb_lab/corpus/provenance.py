@@ -1,5 +1,6 @@
 """Where a corpus came from, in a form that is safe to publish."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fineweb_lab.corpus.corpus import Corpus
@@ -13,9 +14,11 @@ FEW_DRAWS = 8
 """With fewer, which files were drawn can matter as much as the seeds, and no interval covers it."""
 
 
-def describe_source(store: Store, corpus: Corpus) -> dict[str, Any]:
+def describe_source(store: Store, corpus: Corpus, others: Sequence[Corpus] = ()) -> dict[str, Any]:
+    """`others` are compared with it, and may have other sources."""
     reading = corpus.reading
     bad, draws = reading.bad_files, reading.draws
+    elsewhere = {other.source: other.reading for other in others if other.source != corpus.source}
     deduplicated = reading.whole if deduplications(corpus.recipe) else reading
     first = map(without_credentials, reading.locations[:NAMED_FILES])
     return {
@@ -30,11 +33,18 @@ def describe_source(store: Store, corpus: Corpus) -> dict[str, Any]:
         "share_read": reading.share_read,
         "share_deduplicated": deduplicated.share_read,
         "effective_files": draws,
-        "few_files": draws is not None and draws < FEW_DRAWS,
+        "few_files": _are_few(draws),
+        "others_with_few_files": sorted(
+            source_name(source) for source, own in elsewhere.items() if _are_few(own.draws)
+        ),
         "snapshots": reading.snapshots,
         **corpus.source.provenance(store),
         "first_files": [location.rpartition("/")[2] for location in first],
     }
+
+
+def _are_few(draws: float | None) -> bool:
+    return draws is not None and draws < FEW_DRAWS
 
 
 def source_name(source: Source) -> str:

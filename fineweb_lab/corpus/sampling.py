@@ -76,7 +76,9 @@ def shared_ids(selections: Sequence[Selection]) -> SharedIds | None:
 
 
 def spread_out(selections: Sequence[Selection], most: int) -> Sequence[Selection]:
-    return selections[:: max(len(selections) - 1, 0) // most + 1]
+    """Return about `most` blocks' worth. But for huge sources, a shard is one block."""
+    blocks = sum(len(selection.shard.cuts) + 1 for selection in selections)
+    return selections[:: max(blocks - 1, 0) // most + 1]
 
 
 def sample(corpus: Corpus, documents: int | None = None) -> list[Sample]:

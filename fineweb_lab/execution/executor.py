@@ -82,10 +82,12 @@ class Executor:
         return computed
 
     def _start(self, stage: Stage, logs: Path) -> list["futures.Future[list[str]]"]:
+        from loky.backend import reduction
+
         fitting = stage.at_once or (stage.wants_gpu and len(gpus.memories())) or self.workers
         count = min(len(stage.tasks), fitting, self.workers)
         self._pool = self._pool or processes.borrow_pool(self.workers)
-        packed = pickle.dumps(stage)  # Once, and not for each worker.
+        packed = bytes(reduction.dumps(stage))  # Once, and not for each worker.
         return [self._pool.submit(_run_packed, packed, logs, rank, count) for rank in range(count)]
 
     def _await(

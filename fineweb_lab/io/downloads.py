@@ -1,6 +1,7 @@
 """Downloads that are polite to the server, resume after a break, and fail with a remedy."""
 
 import random
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -24,6 +25,8 @@ HEADERS = {"User-Agent": "fineweb_lab", "Accept-Encoding": "identity"}
 
 Span = tuple[int, int]
 """A file's bytes from one offset up to another."""
+_MAY_HIDE = re.compile(r"[@?#\s]|:///")
+"""Looking for these is quicker than parsing, and a crawl lists millions of files."""
 _listeners: list[Callable[[str], object]] = []
 
 
@@ -33,7 +36,7 @@ class NoRangesError(LabError):
 
 def without_credentials(url: str) -> str:
     """Return a URL that is safe to print or store: no password and no signed query."""
-    if "://" not in url:
+    if "://" not in url or (url[0].islower() and not _MAY_HIDE.search(url)):
         return url
     parts = urlsplit(url)
     return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))

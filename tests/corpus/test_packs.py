@@ -67,8 +67,8 @@ def test_a_snapshot_is_few_tasks_and_a_small_source_is_many():
         return drawing.drawn([SourceFile("", name, 10**9) for name in names])
 
     assert len(tasks(60)) == 60
-    assert len(pieces := tasks(9000)) < 1800
-    assert max(piece.size for piece in pieces) <= 8 << 30
+    assert len(pieces := tasks(9000)) < 1000
+    assert max(piece.size for piece in pieces) <= 16 << 30
 
 
 def test_shards_of_several_blocks_give_the_same_corpus(executor, tmp_path, monkeypatch):
@@ -86,7 +86,7 @@ def test_shards_of_several_blocks_give_the_same_corpus(executor, tmp_path, monke
 
     plain, expected = built("plain")
     monkeypatch.setattr(shard_files, "BLOCK_CHARACTERS", 20_000)
-    monkeypatch.setattr(drawing, "_shard_characters", lambda _: 25 << 20)
+    monkeypatch.setattr(drawing, "_shard_characters", lambda *_: 25 << 20)
     wide, rows = built("wide")
     (shard,) = wide.reading.shards
     assert len(shard.cuts) >= 4
@@ -98,7 +98,7 @@ def test_shards_of_several_blocks_give_the_same_corpus(executor, tmp_path, monke
 
 def test_a_block_with_other_columns_starts_a_shard(executor, tmp_path, monkeypatch):
     monkeypatch.setattr(shard_files, "BLOCK_ROWS", 2)
-    monkeypatch.setattr(drawing, "_shard_characters", lambda _: 25 << 20)
+    monkeypatch.setattr(drawing, "_shard_characters", lambda *_: 25 << 20)
     given = [{"id": str(n), "text": f"Text {n}.", "x": n if n < 4 else "late"} for n in range(7)]
     corpus = select_files(executor, write_jsonl(tmp_path / "in.jsonl", given))
     assert [(shard.rows, shard.cuts) for shard in corpus.reading.shards] == [(4, (2,)), (3, (2,))]

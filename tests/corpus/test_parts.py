@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from analysis.serving import COMMIT, serving
 from fineweb_lab.cli import compose
+from fineweb_lab.corpus import gather
 from fineweb_lab.corpus.forecast import check_readable, forecast
 from fineweb_lab.corpus.formats import parts
 from fineweb_lab.corpus.formats.source_file import Part, SourceFile
@@ -115,8 +116,11 @@ def test_a_sample_of_the_hub_is_row_groups_of_many_files(executor, hub):
 
 
 def test_a_sample_from_few_files_says_so(executor, hub):
-    source = describe_source(executor.store, select(executor, *HUB, "source.tokens=900"))
+    few, many = (select(executor, *HUB, f"source.tokens={n}") for n in (900, 9000))
+    source = describe_source(executor.store, few, [many])
     assert (source["few_files"], source["effective_files"] <= 3) == (True, True)
+    assert source["others_with_few_files"] == []
+    assert describe_source(executor.store, many, [few])["others_with_few_files"] == ["Org/web"]
 
 
 @pytest.mark.parametrize("name", ["jsonl", "parquet"])
@@ -134,6 +138,14 @@ def test_own_files_are_sampled_in_parts_where_they_can_be(executor, tmp_path, na
         assert sorted(ids(select(executor, *source, "source.tokens=1e9"))) == sorted(
             row["id"] for row in rows(0) + rows(1)
         )
+
+
+def test_a_command_that_only_looks_samples_large_local_files_too(executor, tmp_path, monkeypatch):
+    (tmp_path / "a.jsonl").write_bytes(jsonl(rows(0)))
+    specs = [compose("source=files", f"source.path={tmp_path}/a.jsonl", "recipe=raw").corpus()]
+    assert len(ids(*gather.gather_sample(executor, specs, 1000))) == ROWS
+    monkeypatch.setattr(gather, "MOST_LOOKED_AT_BYTES", 10_000)
+    assert 8 <= len(ids(*gather.gather_sample(executor, specs, 1000))) <= 16
 
 
 def test_an_array_is_not_cut_into_lines(executor, tmp_path):

@@ -30,11 +30,12 @@ FIRST_FILES = 16
 """So many give a part each. After that, the files and the share of each double together."""
 
 UNPACKED_FILES = 32
-SMALL_PACK, LARGEST_PACK = 2 << 20, 1 << 30
+SMALL_PACK, LARGEST_PACK = 2 << 20, 2 << 30
 """In `bulk`."""
 PACK_SHARE = 1 / 32
 """A pack or a shard is at most this share of what precedes it, so that many workers stay busy."""
 SHARD_CHARACTERS = (24 << 20, 768 << 20)
+"""A shard's token ids are one array in memory. Few of a crawl's are kept, so its may be double."""
 SMALL_SHARDS_UNTIL = 8 << 30
 """Up to this bulk, a file's shards do not depend on its place, so any seed finds them."""
 
@@ -84,7 +85,7 @@ def _has_parts(file: SourceFile) -> bool:
         return False
     if file.format == "warc":  # Other crawls name their snapshot only at a file's start.
         return file.compression == ".gz" and file.snapshot is not None
-    return file.format in ("parquet", "jsonl") and not file.compression and not file.duplicates
+    return file.shown.lower().endswith((".parquet", ".jsonl", ".ndjson")) and not file.duplicates
 
 
 def drawn(files: Sequence[SourceFile], seed: int = 0, parts: int = 1) -> list[SourceFile]:
@@ -93,7 +94,7 @@ def drawn(files: Sequence[SourceFile], seed: int = 0, parts: int = 1) -> list[So
     pieces, bulk = [], 0
     for file, part in _parts(ranked, parts):
         piece = replace(SourceFile.bundle([file]), part=part, size=file.size // part.count)
-        pieces.append(replace(piece, shard_characters=_shard_characters(bulk)))
+        pieces.append(replace(piece, shard_characters=_shard_characters(file, bulk)))
         bulk += piece.bulk
     begun = len({id(piece.first) for piece in pieces})
     return pieces + _packed(ranked, begun)
@@ -128,10 +129,10 @@ def _parts(ranked: list[tuple[int, SourceFile]], count: int) -> Iterator[tuple[S
 
     begun, wanted = 0, FIRST_FILES
     while count > 1 or begun:
+        for rank, file in ranked[:begun]:  # First, since a new Parquet file costs its footer.
+            yield file, Part(around(rank, 2 * count) ^ 1, 2 * count)
         for rank, file in ranked[begun:wanted] if count > 1 else ():
             yield file, Part(around(rank, count), count)
-        for rank, file in ranked[:begun]:
-            yield file, Part(around(rank, 2 * count) ^ 1, 2 * count)
         begun, wanted, count = wanted * (count > 1), 2 * wanted, count // 2
 
 
@@ -152,8 +153,8 @@ def _packed(ranked: list[tuple[int, SourceFile]], begun: int) -> list[SourceFile
         own, bulk = [ranked[place] for place in places], before[key]
         is_many = len(own) > UNPACKED_FILES
         for start, end in _runs(own, bulk) if is_many else ((n, n + 1) for n in range(len(own))):
-            members, characters = [file for _, file in own[start:end]], _shard_characters(bulk)
-            piece = members[0]
+            members = [file for _, file in own[start:end]]
+            piece, characters = members[0], _shard_characters(members[0], bulk)
             if len(members) > 1 or characters > SHARD_CHARACTERS[0]:
                 piece = replace(SourceFile.bundle(members), shard_characters=characters)
             placed.append((places[start], piece))
@@ -184,7 +185,9 @@ def _runs(ranked: list[tuple[int, SourceFile]], bulk: int) -> Iterator[tuple[int
             waiting += [(cut, end, middle, high), (start, cut, low, middle)]
 
 
-def _shard_characters(bulk_before: int) -> int:
+def _shard_characters(file: SourceFile, bulk_before: int) -> int:
     least, most = SHARD_CHARACTERS
+    if bulk_before < SMALL_SHARDS_UNTIL:
+        return least
     doublings = math.floor(math.log2(max(bulk_before * PACK_SHARE / least, 1)))
-    return least if bulk_before < SMALL_SHARDS_UNTIL else min(least << doublings, most)
+    return min(least << doublings, 2 * most if file.format == "warc" else most)
