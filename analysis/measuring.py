@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -60,6 +61,16 @@ def measure(command: Sequence[object]) -> Cost:
     if status:
         raise SystemExit(f"{' '.join(arguments)} failed:\n{''.join(said)[-3000:]}")
     return Cost(time.perf_counter() - started, cpu_seconds, max(sizes), stages)
+
+
+def real_texts(path: str) -> list[str]:
+    """Return the documents of any files that the lab reads."""
+    from fineweb_lab.corpus.reading import whole_files
+    from fineweb_lab.store.entries import Store
+
+    with tempfile.TemporaryDirectory() as folder:
+        shards = [shard for file in whole_files(Store.open(folder), path) for shard in file.shards]
+        return [text for shard in shards for text in shard.read("text")[0].to_pylist()]
 
 
 def build(source: Path, store: Path, *overrides: str) -> Cost:

@@ -20,14 +20,13 @@ from fineweb_lab.cli import compose
 from fineweb_lab.corpus.corpus import Corpus, apply_recipes
 from fineweb_lab.corpus.dedup.signatures import signature
 from fineweb_lab.corpus.pool.columns import Measure, ShardReader
-from fineweb_lab.corpus.pool.documents import ID_HASHES, UNREAD, ReadFile
+from fineweb_lab.corpus.pool.documents import ID_HASHES, UNREAD, ReadFile, Shard
 from fineweb_lab.corpus.pool.tokens import TokenCount
 from fineweb_lab.corpus.reading import Reading
 from fineweb_lab.corpus.sources import files
 from fineweb_lab.corpus.sources.sample import prose
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store.entries import Store
-from fineweb_lab.tokens.tokenizer import load_tokenizer
 
 SHARD_ROWS = 8000
 """As many web documents as fill a full-sized shard."""
@@ -76,42 +75,8 @@ class Synthetic:
             }
 
         self.store.put(self.file.name, write)
-        assert corpus.recipe.dedup
-        view, counter = corpus._flow.view, load_tokenizer(self.store)
-        minhash = signature(corpus.recipe.dedup, view, "en")
         for shard in self.file.shards:
-            columns = self._signals(corpus, rng)
-            for measure in (TokenCount((), counter), TokenCount(view, counter)):
-                columns[measure] = {"token_count": rng.geometric(1 / 700, SHARD_ROWS)}
-            is_copy = rng.random(SHARD_ROWS) < 0.2
-            original = rng.integers(1, self.documents // 15, SHARD_ROWS, np.uint64)
-            columns[minhash] = {
-                band: np.where(
-                    is_copy & (rng.random(SHARD_ROWS) < 0.5),
-                    original * np.uint64(0x9E3779B97F4A7C15),
-                    rng.integers(1, 2**63, SHARD_ROWS, np.uint64),
-                )
-                for band in minhash.types
-            }
-            for measure, values in columns.items():
-                ShardReader(shard).add_fragment(
-                    measure, np.arange(SHARD_ROWS, dtype=np.int32), values
-                )
-
-    def _signals(self, corpus: Corpus, rng: np.random.Generator) -> dict[Measure, dict[str, Any]]:
-        columns: dict[Measure, dict[str, Any]] = {}
-        passing = {"word_count": 500, "mean_word_length": 5}
-        for signal, drop_if, threshold in corpus._flow.conditions:
-            blank = dict.fromkeys(signal.measure.types, np.zeros(SHARD_ROWS))
-            values = columns.setdefault(signal.measure, blank)
-            step = -1 if "<" in drop_if else 1
-            kept = passing.get(signal.name, threshold - step)
-            values[signal.name] = np.where(rng.random(SHARD_ROWS) < 0.01, threshold + step, kept)
-            if signal.name == "short_line_ratio":
-                values[signal.name] = rng.random(SHARD_ROWS) ** 3
-            if "language" in values:
-                values["language"] = pa.repeat("en", SHARD_ROWS)
-        return columns
+            add_columns(shard, corpus, rng, self.documents)
 
     def select(self, threshold: float) -> str:
         started = time.perf_counter()
@@ -121,6 +86,43 @@ class Synthetic:
         funnel, seconds = corpus.funnel, time.perf_counter() - started
         duplicates = funnel.dropped["duplicate_minhash"]
         return f"{seconds:.1f} s, {funnel.documents_out:,} kept, {duplicates:,} duplicates"
+
+
+def add_columns(shard: Shard, corpus: Corpus, rng: np.random.Generator, documents: int) -> None:
+    """Give one shard of a pool of so many documents every column that a corpus needs."""
+    assert corpus.recipe.dedup
+    view, counter, rows = corpus._flow.view, corpus._flow.counter, shard.rows
+    minhash, columns = signature(corpus.recipe.dedup, view, "en"), _signals(corpus, rng, rows)
+    for measure in (TokenCount((), counter), TokenCount(view, counter)):
+        columns[measure] = {"token_count": rng.geometric(1 / 700, rows)}
+    is_copy = rng.random(rows) < 0.2
+    original = rng.integers(1, documents // 15, rows, np.uint64)
+    columns[minhash] = {
+        band: np.where(
+            is_copy & (rng.random(rows) < 0.5),
+            original * np.uint64(0x9E3779B97F4A7C15),
+            rng.integers(1, 2**64, rows, np.uint64),
+        )
+        for band in minhash.types
+    }
+    for measure, values in columns.items():
+        ShardReader(shard).add_fragment(measure, np.arange(rows, dtype=np.int32), values)
+
+
+def _signals(corpus: Corpus, rng: np.random.Generator, rows: int) -> dict[Measure, dict[str, Any]]:
+    columns: dict[Measure, dict[str, Any]] = {}
+    passing = {"word_count": 500, "mean_word_length": 5}
+    for signal, drop_if, threshold in corpus._flow.conditions:
+        blank = dict.fromkeys(signal.measure.types, np.zeros(rows))
+        values = columns.setdefault(signal.measure, blank)
+        step = -1 if "<" in drop_if else 1
+        kept = passing.get(signal.name, threshold - step)
+        values[signal.name] = np.where(rng.random(rows) < 0.01, threshold + step, kept)
+        if signal.name == "short_line_ratio":
+            values[signal.name] = rng.random(rows) ** 3
+        if "language" in values:
+            values["language"] = pa.repeat("en", rows)
+    return columns
 
 
 def main() -> None:
