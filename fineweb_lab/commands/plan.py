@@ -7,11 +7,11 @@ from rich import filesize
 
 from fineweb_lab import workspace
 from fineweb_lab.config.settings import ExperimentOptions, Settings, Share
+from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.items import Items
-from fineweb_lab.experiment import checks, history
+from fineweb_lab.experiment import checks, cost, history
 from fineweb_lab.experiment.arms import Arm
 from fineweb_lab.experiment.design import Design
-from fineweb_lab.experiment.runner import disk_bytes
 from fineweb_lab.experiment.starting import started
 from fineweb_lab.experiment.workload import workload
 from fineweb_lab.output.results import publish
@@ -23,6 +23,7 @@ from fineweb_lab.training import devices
 from fineweb_lab.verdicts import power
 
 PAPER_PARAMETERS = 1_713_670_144
+KINDS = ("cpu", "cuda")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Result:
     max_seeds: int
     runs_at_most: int
     """With `seeds=auto`, the other figures are for the first look."""
+    training: cost.TrainingCost
+    corpus: cost.CorpusCost | None
+    """None if a source could not be listed."""
 
 
 def run(settings: Options) -> Result:
@@ -84,11 +88,11 @@ def run(settings: Options) -> Result:
     settings = started(store, settings)
     scale, design = settings.scale, Design(settings)
     work = workload(executor, design)
-    chosen = devices.numerics(settings.devices)
-    core_hours = devices.hours(scale, "cpu", settings.devices.precision)
-    # A scale that this machine would refuse is planned for the GPUs that it needs.
-    if chosen.kind == "cpu" and core_hours > devices.LONGEST_CPU_HOURS:
-        chosen = devices.numerics(devices.Devices(kind="cuda"))
+    training, corpus = cost.training_cost(executor, settings, work), _corpus(store, settings)
+    runs = work.tokens / scale.tokens
+    hours = {kind: runs * devices.hours(scale, kind, settings.devices.precision) for kind in KINDS}
+    if training.is_measured:
+        hours[training.device] = training.device_hours
     shared = scale.model.embedding_parameters if scale.model.conventions.tied else 0
     result = Result(
         parameters=scale.model.parameters,
@@ -99,10 +103,10 @@ def run(settings: Options) -> Result:
         variants=work.names,
         scale=scale.name,
         seeds=settings.starting_seeds,
-        gpu_hours=work.tokens / scale.tokens * devices.hours(scale, "cuda"),
-        core_hours=work.tokens / scale.tokens * core_hours,
-        device=chosen.kind,
-        disk_bytes=disk_bytes(work.runs - work.runs_cached, work.trunks, scale, chosen, 1),
+        gpu_hours=hours["cuda"],
+        core_hours=hours["cpu"],
+        device=training.device,
+        disk_bytes=training.disk_bytes,
         power=_power(store, settings, work.baseline, max(work.arms - 1, 1)),
         paper_setting=settings.paper.setting if settings.paper else None,
         start_from=settings.start_from,
@@ -111,10 +115,20 @@ def run(settings: Options) -> Result:
         tokens_to_compute=work.tokens,
         max_seeds=settings.most_seeds,
         runs_at_most=work.runs_at_most,
+        training=training,
+        corpus=corpus,
     )
     publish(settings.output(), result)
     _show(result)
     return result
+
+
+def _corpus(store: Store, settings: Settings) -> cost.CorpusCost | None:
+    try:
+        return cost.corpus_cost(store, settings)
+    except LabError as error:  # A laptop without a network can still plan the training.
+        say(f"The corpus's cost is left out. {error}")
+        return None
 
 
 def _check_own_tasks(settings: Settings) -> None:
@@ -160,10 +174,6 @@ def _published(settings: Settings) -> float | None:
 
 
 def _show(result: Result) -> None:
-    if result.device == "cuda":
-        time = f"{result.gpu_hours:,.1f} H100 hours, at 40% of its peak"
-    else:
-        time = f"{60 * result.core_hours:,.0f} minutes of one core"
     start = f"from {result.start_from or ('a trunk' if result.branch else 'scratch')}"
     rows = [
         ("parameters", f"{result.parameters:,}"),
@@ -180,11 +190,10 @@ def _show(result: Result) -> None:
         rows.append(("if none is decided", f"{result.runs_at_most} runs"))
     if result.trunks_to_train:
         rows.append(("trunks to train", str(result.trunks_to_train)))
+    if result.corpus and result.corpus.documents:
+        rows += _corpus_rows(result.corpus)
     if result.runs_cached < result.runs_total:
-        rows += [
-            ("training", f"about {time}"),
-            ("disk for models", f"about {filesize.decimal(result.disk_bytes)}"),
-        ]
+        rows += _training_rows(result)
     show(Table((f"scale={result.scale}", ""), rows, 2))
     if result.scale.startswith("fineweb") and not result.start_from:
         say(
@@ -197,6 +206,35 @@ def _show(result: Result) -> None:
         say("The noise at this scale is not known yet. After one experiment, plan gives the power.")
     if result.paper_setting:
         say(f"The paper's setting: {result.paper_setting}")
+
+
+def _corpus_rows(corpus: cost.CorpusCost) -> list[tuple[str, str]]:
+    rows = [
+        ("corpus", f"about {corpus.documents:,} documents, {_time(corpus.core_hours)} of a core")
+    ]
+    if corpus.download_bytes:
+        rows.append(("download", f"about {filesize.decimal(corpus.download_bytes)}"))
+    return [*rows, ("disk for the corpus", f"about {filesize.decimal(corpus.disk_bytes)}")]
+
+
+def _training_rows(result: Result) -> list[tuple[str, str]]:
+    training = result.training
+    origin = "as doctor measured" if training.is_measured else "a guess; doctor measures it"
+    total = f"{_time(result.core_hours)} of a core"
+    if result.device == "cuda":
+        total = f"{_time(result.gpu_hours)} of {'a GPU' if training.is_measured else 'an H100'}"
+    return [
+        ("devices", training.devices),
+        ("speed", f"{training.tokens_per_second:,.0f} tokens/s a run ({origin})"),
+        ("training", f"about {_time(training.hours)} on the clock, {total}"),
+        ("disk for models", f"about {filesize.decimal(training.disk_bytes)}"),
+    ]
+
+
+def _time(hours: float) -> str:
+    if hours < 2 / 60:
+        return f"{3600 * hours:.0f} seconds"
+    return f"{60 * hours:.0f} minutes" if hours < 2 else f"{hours:,.{int(hours < 10)}f} hours"
 
 
 def _show_power(power: PowerResult, seeds: int) -> None:

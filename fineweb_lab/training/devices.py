@@ -20,7 +20,7 @@ ONE_GPU_FLOPS = 2e18
 """Runs smaller than this, about an hour of an H100, go side by side on one GPU each."""
 BUSY_STEP_FLOPS = 1e12
 """A smaller step is done before Python has sent the next, so such runs share a GPU, uncompiled."""
-MOST_ON_ONE_GPU = 8
+MOST_ON_ONE_GPU, SHORTEST_GPU_STEP_SECONDS = 8, 0.005
 LONGEST_CPU_HOURS = 48
 # For estimates only: a core's rate at scale=demo, and 40% of an H100's dense bf16 peak.
 CORE_FLOPS, GPU_FLOPS = {"fp32": 7e10, "bf16": 1.2e11}, 4e14
@@ -129,16 +129,20 @@ def hours(scale: Scale, kind: str, precision: str | None = None) -> float:
     return scale.tokens * scale.flops_per_token / rate / 3600
 
 
+def expected_speed(scale: Scale, chosen: Numerics, spread: Layout) -> float:
+    """Estimate the tokens a second of one run."""
+    alone = scale.tokens / (3600 * hours(scale, chosen.kind, chosen.precision))
+    if chosen.kind == "cuda":
+        return min(alone * spread.processes, scale.step_tokens / SHORTEST_GPU_STEP_SECONDS)
+    return alone * spread.processes * spread.threads
+
+
 def footprint(scale: Scale, chosen: Numerics, spread: Layout = ONE_PROCESS) -> Footprint:
     weights, gradients = (4 if name == "fp32" else 2 for name in (chosen.weights, chosen.gradients))
     shards = spread.processes if spread.sharded else 1
     return Footprint(
         scale, chosen.kind, weights, gradients, spread.compile, shards, spread.recomputes
     )
-
-
-def state_bytes(scale: Scale, chosen: Numerics) -> int:
-    return footprint(scale, chosen).state
 
 
 def layout(scale: Scale, devices: Devices, machine: Machine) -> Layout:
