@@ -297,10 +297,12 @@ def test_parallel_jobs_train_their_shared_baseline_once(tmp_path):
 
 
 def test_plan_explains_the_papers_model_and_touches_no_store(tmp_path):
-    done = lab(
-        tmp_path, "plan", "scale=fineweb", "experiment=filter_lines_ratio", "source=commoncrawl"
-    )
+    given = ("scale=fineweb", "experiment=filter_lines_ratio", "source=commoncrawl")
+    with serving({}) as server:
+        done = lab(tmp_path, "plan", *given, f"source.url={server.url}")
     found = results(tmp_path / "out")
+    assert found["corpus"] is None
+    assert "The corpus's cost is left out" in done.stdout
     assert (found["parameters"], found["runs_total"], found["runs_cached"]) == (
         1_713_670_144,
         18,

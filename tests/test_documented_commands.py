@@ -88,7 +88,7 @@ def made_small(arguments, url):
     costly = ("scale", "devices.", "executor", "max_seeds", "start_from")
     arguments = [a for a in arguments if not a.startswith(costly)]
     more = [] if "classifier.better" in line else SMALLER.get(name, [])
-    if name in ("experiment", "plan", "prefetch", "screen"):
+    if name in ("experiment", "doctor", "plan", "prefetch", "screen"):
         more = [*TINY, "seeds=1", "max_epochs=9"]
     if name == "discover" and "discover.better" not in line:
         more = [*TINY, "seeds=1"]

@@ -190,7 +190,7 @@ def _show(result: Result) -> None:
         rows.append(("if none is decided", f"{result.runs_at_most} runs"))
     if result.trunks_to_train:
         rows.append(("trunks to train", str(result.trunks_to_train)))
-    if result.corpus and result.corpus.documents:
+    if result.corpus and result.corpus.input_bytes:
         rows += _corpus_rows(result.corpus)
     if result.runs_cached < result.runs_total:
         rows += _training_rows(result)
@@ -209,9 +209,8 @@ def _show(result: Result) -> None:
 
 
 def _corpus_rows(corpus: cost.CorpusCost) -> list[tuple[str, str]]:
-    rows = [
-        ("corpus", f"about {corpus.documents:,} documents, {_time(corpus.core_hours)} of a core")
-    ]
+    read = filesize.decimal(corpus.input_bytes)
+    rows = [("corpus", f"about {_time(corpus.core_hours)} of a core, for {read} of input")]
     if corpus.download_bytes:
         rows.append(("download", f"about {filesize.decimal(corpus.download_bytes)}"))
     return [*rows, ("disk for the corpus", f"about {filesize.decimal(corpus.disk_bytes)}")]

@@ -19,9 +19,9 @@ from fineweb_lab.store.keys import digest
 from fineweb_lab.training import devices
 
 H100_BYTES, GPUS_IN_A_NODE = 85_000_000_000, 8
-# Rounded from docs/performance.md: a core's seconds, and the store's bytes.
-PAGE_SECONDS, DOCUMENT_SECONDS, CLASSIFIER_SECONDS = 0.01, 0.004, 0.5
-DOCUMENT_BYTES = 5000
+# A core's seconds and the store's bytes, for pages and documents of FineWeb's mean size.
+PAGE_SECONDS, DOCUMENT_SECONDS, CLASSIFIER_SECONDS = 0.04, 0.007, 0.5
+DOCUMENT_BYTES = 8000
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class TrainingCost:
 @dataclass(frozen=True)
 class CorpusCost:
     download_bytes: int
-    documents: int
+    input_bytes: int
     core_hours: float
     disk_bytes: int
 
@@ -77,7 +77,7 @@ def training_cost(executor: Executor, settings: ExperimentOptions, work: Workloa
 def corpus_cost(store: Store, settings: Settings) -> CorpusCost:
     """It lists each remote source that the store has not, and so may need the network."""
     specs = downloads.corpora(settings)
-    download = documents = 0
+    download = read = documents = 0
     seconds = 0.0
     for source in dict.fromkeys(spec.source for spec in specs):
         found = forecast(store, source, POOL_BUDGETS * settings.scale.tokens)
@@ -85,8 +85,9 @@ def corpus_cost(store: Store, settings: Settings) -> CorpusCost:
         on_cores = len(models) * (devices.numerics(settings.devices).kind == "cpu")
         seconds += found.pages * PAGE_SECONDS
         seconds += found.documents * (DOCUMENT_SECONDS + on_cores * CLASSIFIER_SECONDS)
-        download, documents = download + found.download_bytes, documents + found.documents
-    return CorpusCost(download, documents, seconds / 3600, documents * DOCUMENT_BYTES)
+        download, read = download + found.download_bytes, read + found.input_bytes
+        documents += found.documents
+    return CorpusCost(download, read, seconds / 3600, documents * DOCUMENT_BYTES)
 
 
 def note_speed(executor: Executor, settings: ExperimentOptions, speed: float) -> None:
