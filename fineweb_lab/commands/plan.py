@@ -12,6 +12,7 @@ from fineweb_lab.evaluation.items import Items
 from fineweb_lab.experiment import checks, cost, history
 from fineweb_lab.experiment.arms import Arm
 from fineweb_lab.experiment.design import Design
+from fineweb_lab.experiment.screening.workload import ScreenWork, screen_work
 from fineweb_lab.experiment.starting import started
 from fineweb_lab.experiment.workload import workload
 from fineweb_lab.output.results import publish
@@ -77,6 +78,8 @@ class Result:
     training: cost.TrainingCost
     corpus: cost.CorpusCost | None
     """None if a source could not be listed."""
+    screen: ScreenWork
+    """What `screen` would do with the same arguments."""
 
 
 def run(settings: Options) -> Result:
@@ -117,6 +120,7 @@ def run(settings: Options) -> Result:
         runs_at_most=work.runs_at_most,
         training=training,
         corpus=corpus,
+        screen=screen_work(executor, settings, training.device),
     )
     publish(settings.output(), result)
     _show(result)
@@ -194,6 +198,7 @@ def _show(result: Result) -> None:
         rows += _corpus_rows(result.corpus)
     if result.runs_cached < result.runs_total:
         rows += _training_rows(result)
+    rows.append(("a screen", wording.screen_work(result.screen, result.device)))
     show(Table((f"scale={result.scale}", ""), rows, 2))
     if result.scale.startswith("fineweb") and not result.start_from:
         say(

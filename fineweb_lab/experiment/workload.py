@@ -11,7 +11,6 @@ from fineweb_lab.experiment.arms import Arm, build_arms, has_placebo, with_place
 from fineweb_lab.experiment.design import Design
 from fineweb_lab.store.entries import NotStoredError
 from fineweb_lab.training import devices
-from fineweb_lab.verdicts import search
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,7 @@ def workload(executor: Executor, design: Design) -> Workload:
     arms = _stored_arms(executor, settings, variants)
     baseline = arms[0] if arms and arms[0].name == settings.baseline_name else None
     if settings.sweep and settings.sweep.max_runs:
-        thresholds = sweep.check(settings, settings.sweep)[1]
-        rounds = search.round_sizes(thresholds, settings.sweep.max_runs)
+        rounds = sweep.round_sizes(executor.store, settings, settings.sweep, baseline)
         count = 2 + has_placebo(settings)
         runs, cached, trunks = count * seeds + sum(rounds), 0, seeds + len(rounds)
     else:

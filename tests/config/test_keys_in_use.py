@@ -67,7 +67,9 @@ def test_each_command_has_its_help_and_takes_the_sites_keys(name):
     needed = ("discover.better=a", "discover.worse=b") * (name == "discover")
     assert compose(name, *site, *needed).executor.kind == "slurm"
     assert (f"  {name}." in text) == (name in options.__annotations__)
-    assert ("seeds" in text) == (name in ("experiment", "doctor", "plan", "prefetch", "screen", "discover"))
+    assert ("seeds" in text) == (
+        name in ("experiment", "doctor", "plan", "prefetch", "screen", "discover")
+    )
     assert max(map(len, f"{text}\n{usage.overview()}".splitlines())) <= 80
 
 

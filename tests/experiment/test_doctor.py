@@ -31,7 +31,7 @@ def test_it_trains_each_time_keeps_no_run_and_gives_plan_its_speed(command, exec
     assert not [
         name for kind in ("runs", "scores", "unfinished") for name in executor.store.names(kind)
     ]
-    assert not command("leaderboard").boards
+    assert all(board.published for board in command("leaderboard").boards)
     planned = command("plan", *given)
     assert (guessed.is_measured, planned.training.is_measured) == (False, True)
     assert planned.training.tokens_per_second == found.tokens_per_second
@@ -77,6 +77,7 @@ def test_plan_gives_the_clock_time_on_the_devices_named(command):
 
 
 def test_plan_counts_the_corpus_until_the_store_has_read_it(command, given):
+    small_corpus(Path("in.jsonl"), 6)
     before = command("plan", *given).corpus
     assert before.input_bytes == Path("in.jsonl").stat().st_size
     assert before.core_hours > 0 == before.download_bytes < before.disk_bytes

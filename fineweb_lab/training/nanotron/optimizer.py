@@ -25,10 +25,10 @@ class Gradients:
         self._passes, self._done = passes, 0
         self._averaging: list[Any] = []
         for name, weight in weights.items():
-            weight.register_post_accumulate_grad_hook(partial(self._take, name))  # type: ignore[no-untyped-call]
+            weight.register_post_accumulate_grad_hook(partial(self._take, name))
 
     def backward(self, loss: torch.Tensor) -> None:
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self._done = (self._done + 1) % self._passes
 
     def sync_gradients_across_dp(self, **_: object) -> None:
