@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import urlsplit, urlunsplit
 
 from fineweb_lab.errors import LabError, first_line
@@ -68,7 +68,7 @@ def download_span(url: str, file: IO[bytes], span: Span, headers: Mapping[str, s
     """Append some of a URL's bytes to a file, and return the size of the whole."""
     with _explained(url):
         if is_http(url):
-            return _copy_http(url, file, span, headers)
+            return _size(_copy_http(url, file, span, headers))
         import fsspec
 
         with fsspec.open(url, "rb", cache_type="none") as remote:
@@ -78,10 +78,16 @@ def download_span(url: str, file: IO[bytes], span: Span, headers: Mapping[str, s
             return int(remote.seek(0, 2))
 
 
-def stated_size(url: str) -> int:
-    """Return the size that a web server gives a file, or 0, without any of its content."""
+def details(url: str) -> dict[str, Any]:
+    """Return a web server's `size` and `ETag` for a file. Unlike fsspec, this waits if told to."""
     with _explained(url):
-        return _copy_http(url, None)
+        headers = _copy_http(url, None)
+    return {"size": _size(headers), "ETag": headers.get("ETag")}
+
+
+def _size(headers: Mapping[str, str]) -> int:
+    size = headers.get("Content-Range", headers.get("Content-Length", "")).rpartition("/")[2]
+    return int(size) if size.isdigit() else 0
 
 
 @contextmanager
@@ -121,8 +127,8 @@ def quiet_hub() -> None:
 
 def _copy_http(
     url: str, file: IO[bytes] | None, span: Span | None = None, given: Mapping[str, str] = {}
-) -> int:
-    """Return the size that the server states. Without a file, only that is asked for."""
+) -> Mapping[str, str]:
+    """Return the headers of the answer. Without a file, only those are asked for."""
     import requests
 
     origin, shown = file.tell() if file else 0, without_credentials(url)
@@ -144,19 +150,18 @@ def _copy_http(
                 answered, status = True, response.status_code
                 problem = f"the server answered {status} {response.reason}"
                 if span and status == 416:  # The file ends before the span.
-                    return start + have
+                    return response.headers
                 if span and response.ok and status != 206:
                     raise NoRangesError(
                         f"{shown} came whole, though a part was asked for. It may have changed: "
                         "run the command again."
                     )
                 if response.ok:
-                    validator, stated = response.headers.get("ETag"), response.headers
+                    validator = response.headers.get("ETag")
                     if file:
                         file.seek(file.truncate(origin + have * (status == 206)))
                         file.writelines(response.iter_content(1 << 16))
-                    size = stated.get("Content-Range", stated.get("Content-Length", ""))
-                    return int(size) if (size := size.rpartition("/")[2]).isdigit() else 0
+                    return response.headers
                 if status not in passing:
                     # The Hub answers 404 for a dataset that one may not read, too.
                     code = response.headers.get("X-Error-Code", "EntryNotFound")

@@ -49,23 +49,27 @@ def _resolved(location: str) -> tuple[str, str, str]:
 
 
 def patiently(what: str, call: Callable[[], T]) -> T:
+    with hub_errors(what):
+        return unthrottled(what, call)
+
+
+def unthrottled(what: str, call: Callable[[], T]) -> T:
     """Call the Hub's client, which resumes a broken connection but gives up on a busy server."""
     from huggingface_hub import errors
 
     failures = 0
-    with hub_errors(what):
-        while True:
-            failures += 1
-            try:
-                return call()
-            except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-                # A throttled HEAD is raised as a file that is not in the cache.
-                answer: Any = getattr(error, "response", getattr(error.__cause__, "response", None))
-                is_busy = answer is not None and answer.status_code in downloads.RETRY_STATUSES
-                if not is_busy or failures >= downloads.THROTTLED_ATTEMPTS:
-                    raise
-                cause = f"{what}: the Hub answered {answer.status_code}"
-                downloads.back_off(failures, answer.headers.get("Retry-After", ""), cause)
+    while True:
+        failures += 1
+        try:
+            return call()
+        except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+            # A throttled HEAD is raised as a file that is not in the cache.
+            answer: Any = getattr(error, "response", getattr(error.__cause__, "response", None))
+            is_busy = answer is not None and answer.status_code in downloads.RETRY_STATUSES
+            if not is_busy or failures >= downloads.THROTTLED_ATTEMPTS:
+                raise
+            cause = f"{what}: the Hub answered {answer.status_code}"
+            downloads.back_off(failures, answer.headers.get("Retry-After", ""), cause)
 
 
 @contextmanager

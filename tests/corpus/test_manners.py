@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 
 import pytest
 
@@ -15,7 +16,7 @@ from fineweb_lab.corpus.sources import drawing, fetching
 from fineweb_lab.errors import LabError
 from fineweb_lab.io import downloads
 from fineweb_lab.store import leases
-from tests.support import select, warc_record
+from tests.support import select, select_files, warc_record
 
 FOLDER = "crawl-data/CC-MAIN-2019-18"
 
@@ -45,6 +46,12 @@ def test_only_common_crawls_403_is_a_rate_limit_and_retries_are_told(crawl, tmp_
     assert told[0].startswith(f"{crawl.url}{crawl.paths[0]}: the server answered 403 Forbidden.")
     with pytest.raises(LabError, match=r"403 Forbidden\. Check the address"):
         downloads.download(f"{crawl.url}/private", tmp_path / "file")
+
+
+def test_a_file_of_common_crawl_that_is_named_by_its_address_is_waited_for_too(executor, crawl):
+    statuses = cycle([403, 503, None])
+    crawl.refusal = lambda *_: next(statuses)
+    assert select_files(executor, crawl.url + crawl.paths[0]).funnel.documents_out == 300
 
 
 def test_connections_to_common_crawl_are_capped_among_all_who_share_a_store(

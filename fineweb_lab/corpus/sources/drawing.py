@@ -15,7 +15,7 @@ from pathlib import Path
 from fineweb_lab.corpus.formats import loose
 from fineweb_lab.corpus.formats.source_file import Part, SourceFile, is_url
 from fineweb_lab.corpus.sources import fetching
-from fineweb_lab.io.downloads import NoRangesError, is_common_crawl, stated_size
+from fineweb_lab.io.downloads import NoRangesError, details, is_common_crawl
 from fineweb_lab.io.files import BadFileError, is_jsonl
 from fineweb_lab.store.entries import Meta, Store
 from fineweb_lab.store.keys import digest
@@ -26,8 +26,11 @@ PART_BYTES = 2 << 20
 FEWEST_PARTS = 4
 CRAWL_PARTS = 16
 """The same for a WARC file and its WET file, whose parts then hold nearly the same pages."""
-FIRST_FILES = 16
-"""So many give a part each. After that, the files and the share of each double together."""
+FIRST_FILES = 12
+"""So many give a part each. After that, the files and the share of each double together.
+
+With more, the footers of FineWeb's files would be most of a small sample's download.
+"""
 
 UNPACKED_FILES = 32
 SMALL_PACK, LARGEST_PACK = 2 << 20, 2 << 30
@@ -52,7 +55,7 @@ class Probe(Task):
 
     def look(self) -> bool:
         file = self.file
-        if is_common_crawl(file.location) and stated_size(file.location) < PART_BYTES:
+        if is_common_crawl(file.location) and details(file.location)["size"] < PART_BYTES:
             return False
         try:
             head = fetching.head_of(self.store, file)

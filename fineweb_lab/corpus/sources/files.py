@@ -11,6 +11,7 @@ from fineweb_lab.corpus.sources.listing import Listing
 from fineweb_lab.corpus.sources.own_files import OwnFiles, own_files
 from fineweb_lab.corpus.sources.source import Tables
 from fineweb_lab.errors import LabError, first_line
+from fineweb_lab.io import downloads, hub
 from fineweb_lab.io.downloads import without_credentials
 from fineweb_lab.output.listing import Folder
 from fineweb_lab.store.cleaning import is_stored
@@ -147,32 +148,42 @@ def _local(path: str) -> tuple[list[SourceFile] | None, OwnFiles]:
 
 
 def _remote(url: str) -> tuple[list[SourceFile] | None, OwnFiles]:
+    shown = without_credentials(url)
+    if downloads.is_common_crawl(url) and file_type(url) and not glob.has_magic(shown):
+        info = downloads.details(url)
+        return [SourceFile(_etag(url, info), url, info["size"])], OwnFiles()
+    try:
+        is_hub = url.startswith(hub.PREFIX)
+        return (
+            hub.unthrottled(shown, lambda: _through_fsspec(url)) if is_hub else _through_fsspec(url)
+        )
+    except FileNotFoundError:
+        return None, OwnFiles()
+    except Exception as error:  # Each fsspec backend raises its own types.
+        raise LabError(
+            f"Cannot list {shown}: {first_line(error).replace(url, shown)}. "
+            "Check source.path= and your credentials."
+        ) from None
+
+
+def _through_fsspec(url: str) -> tuple[list[SourceFile] | None, OwnFiles]:
     import fsspec
 
     def location(name: str) -> str:
         return str(filesystem.unstrip_protocol(name).removeprefix("file://"))
 
-    try:
-        filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
-        if file_type(url) and not glob.has_magic(without_credentials(url)):
-            details = {path: filesystem.info(path)}
-            if details[path].get("type") == "directory":  # As Spark writes a table.
-                details = filesystem.find(path, detail=True)
-        elif glob.has_magic(path):
-            details = filesystem.glob(path, detail=True)
-        else:
+    filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
+    if file_type(url) and not glob.has_magic(without_credentials(url)):
+        details = {path: filesystem.info(path)}
+        if details[path].get("type") == "directory":  # As Spark writes a table.
             details = filesystem.find(path, detail=True)
-        root = _fixed_part(path)
-        exists = filesystem.exists if glob.has_magic(path) else details.__contains__
-        own = own_files(filesystem, root, details.keys(), exists, location)
-    except FileNotFoundError:
-        return None, OwnFiles()
-    except Exception as error:  # Each fsspec backend raises its own types.
-        shown = without_credentials(url)
-        raise LabError(
-            f"Cannot list {shown}: {first_line(error).replace(url, shown)}. "
-            "Check source.path= and your credentials."
-        ) from None
+    elif glob.has_magic(path):
+        details = filesystem.glob(path, detail=True)
+    else:
+        details = filesystem.find(path, detail=True)
+    root = _fixed_part(path)
+    exists = filesystem.exists if glob.has_magic(path) else details.__contains__
+    own = own_files(filesystem, root, details.keys(), exists, location)
     found = [
         SourceFile(_etag(name, info), location(name), info.get("size") or 0)
         for name, info in details.items()
