@@ -105,7 +105,7 @@ class Tracker:
         found: list[tuple[Heading, Callable[[Any], None]]] = [
             (heading, partial(_log_model, history))
             for heading, trial in self._models.values()
-            if (history := History(trial)).is_whole
+            if not records.has(self.store, heading.id) and (history := History(trial)).is_whole
         ]
         if report := self.report:
             result = report.result

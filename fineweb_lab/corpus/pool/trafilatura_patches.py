@@ -1,4 +1,4 @@
-"""Trafilatura in about half the time, with the same text.
+"""Trafilatura in little more than half the time, with the same text.
 
 Its rules stay its own: they are read from the library, and only their evaluation changes. Tests
 compare each patch with the original, so a release that they have not been run on is left alone.
