@@ -23,8 +23,8 @@ from fineweb_lab.store.entries import NotStoredError, Store
 BYTES_PER_DOCUMENT = {"pages": 36_000, "wet": 3_600, "packed": 2_150, "plain": 3_500}
 TOKENS_PER_DOCUMENT = {"pages": 65, "wet": 65, "packed": 700, "plain": 700}
 COMPRESSION = 4
-FOOTER_BYTES = 1 << 20
-"""For each Parquet file that is read in parts."""
+FOOTER_SHARE = 1 / 600
+"""Of a Parquet file with FineWeb's row groups. It is fetched with the file's first part."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ def forecast(store: Store, source: Source, auto_tokens: int | None) -> Forecast:
         )
         needed += [file] if stored is None else []
     remote = [file for file in needed if is_url(file.first.location)]
-    in_parts = {f.location for f in remote if f.part and f.format == "parquet"}
+    in_parts = {f.location: f.first.size for f in remote if f.part and f.format == "parquet"}
     return Forecast(
-        sum(file.likely_size for file in remote) + FOOTER_BYTES * len(in_parts),
+        sum(file.likely_size for file in remote) + round(FOOTER_SHARE * sum(in_parts.values())),
         sum(file.likely_size for file in needed),
         round(sum(_documents(file) for file in needed if file.holds_pages)),
         round(sum(map(_documents, needed))),

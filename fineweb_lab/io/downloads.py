@@ -21,6 +21,7 @@ THROTTLED_ATTEMPTS = 100
 UNREACHABLE_ATTEMPTS = 3
 COMMON_CRAWL_CONNECTIONS = 10
 """What its own downloader, cc-downloader, advises."""
+REQUEST_BYTES = 32 << 20
 HEADERS = {"User-Agent": "fineweb_lab", "Accept-Encoding": "identity"}
 
 Span = tuple[int, int]
@@ -71,11 +72,12 @@ def download_span(url: str, file: IO[bytes], span: Span, headers: Mapping[str, s
             return _size(_copy_http(url, file, span, headers))
         import fsspec
 
-        with fsspec.open(url, "rb", cache_type="none") as remote:
-            remote.seek(span[0])
-            while block := remote.read(min(span[1] - remote.tell(), 32 << 20)):
-                file.write(block)
-            return int(remote.seek(0, 2))
+        filesystem, path = fsspec.url_to_fs(url)
+        size = int(filesystem.size(path))
+        end = min(span[1], size)
+        for start in range(span[0], end, REQUEST_BYTES):
+            file.write(filesystem.cat_file(path, start=start, end=min(start + REQUEST_BYTES, end)))
+        return size
 
 
 def details(url: str) -> dict[str, Any]:

@@ -6,9 +6,12 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from fineweb_lab.corpus.sources import drawing
 from fineweb_lab.errors import LabError
+from tests.corpus.test_parts import ids, parquet, rows
+from tests.servers import jsonl
 from tests.services import S3
-from tests.support import lab, start, wait_until
+from tests.support import lab, select_files, start, wait_until
 
 pytestmark = pytest.mark.integration
 
@@ -63,6 +66,18 @@ def test_an_export_replaces_its_own_files_and_sees_a_changed_source(s3, command,
         build("lab/theirs")
     with pytest.raises(LabError, match="no such bucket"):
         build("absent/corpus")
+
+
+def test_parts_of_files_are_read_from_s3(s3, executor, monkeypatch):
+    for name, value in s3.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(drawing, "PART_BYTES", 10_000)
+    s3.files.pipe({"lab/parts/0.parquet": parquet(0), "lab/parts/1.jsonl": jsonl(rows(1))})
+    small, whole = (
+        select_files(executor, "s3://lab/parts", f"source.tokens={n}") for n in (1, 10**9)
+    )
+    assert 0 < len(ids(small)) < len(rows(0))
+    assert sorted(ids(whole)) == sorted(row["id"] for row in rows(0) + rows(1))
 
 
 def test_a_server_that_goes_away_costs_only_what_was_unfinished(s3, tmp_path):

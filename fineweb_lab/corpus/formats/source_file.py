@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from fineweb_lab.io.downloads import download, without_credentials
+from fineweb_lab.io.downloads import download, is_http, without_credentials
 from fineweb_lab.io.files import compression_of
 from fineweb_lab.io.hub import PREFIX, download_dataset_file
 
@@ -20,7 +20,7 @@ LOOSE = ("txt", "html")
 MARKUP = 8
 """A file of pages is about so many times the size of their text."""
 UNKNOWN_BYTES = 1_000_000_000
-"""What a remote file is taken to hold, if its listing gives no size."""
+"""What a web server's file is taken to hold, if its listing gives no size."""
 
 # As Common Crawl and RedPajama-V2 lay out their files.
 _SNAPSHOT = re.compile(r"(?:CC-MAIN-|/documents/(?=.{7}/\d{4}/))(\d{4}-\d{2})(?!\d)")
@@ -102,7 +102,7 @@ class SourceFile:
 
     @property
     def likely_size(self) -> int:
-        return self.size or sum(UNKNOWN_BYTES * is_url(file.location) for file in self.files)
+        return self.size or sum(UNKNOWN_BYTES * is_http(file.location) for file in self.files)
 
     @property
     def bulk(self) -> int:

@@ -1,6 +1,7 @@
 """The records of a file, a part of one, or a bundle of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from fineweb_lab.corpus.sources import fetching
 from fineweb_lab.execution import progress
 from fineweb_lab.io.files import BadFileError, open_stream
 from fineweb_lab.store.entries import Store
+
+Fraction = Callable[[], float]
+"""Says how much of a file has been read."""
 
 
 @dataclass
@@ -40,7 +44,7 @@ class Contents:
                 records = () if member.shown in self.bad else self._records(member)
                 for count, (record, fraction) in enumerate(records):
                     if count % 16 == 0:
-                        progress.report((place + fraction) / len(members))
+                        progress.report((place + fraction()) / len(members))
                     record.member = place
                     yield record
             except BadFileError as error:
@@ -48,45 +52,39 @@ class Contents:
                     raise
                 self.bad[member.shown] = str(error)
 
-    def _records(self, file: SourceFile) -> Iterator[tuple[Record, float]]:
-        """Yield each record with the share of the file that has been read."""
-        part, kind, listed = self.file.part, file.format, file.listed_duplicates(self.scratch)
-        shown = f"{file.shown}, in its {part}" if part else file.shown
-        table = TableReader(shown, self.columns)
-        read = self._row_groups if part and kind == "parquet" else self._stream
-        for number, (record, fraction) in enumerate(read(file, table)):
-            self.types = table.types
-            record.dropped = "listed_duplicate" if number in listed else record.dropped
-            yield record, fraction
+    def _records(self, file: SourceFile) -> Iterator[tuple[Record, Fraction]]:
+        part, listed = self.file.part, file.listed_duplicates(self.scratch)
+        table = TableReader(f"{file.shown}, {part}" if part else file.shown, self.columns)
+        with self._opened(file, table) as (records, fraction):
+            for number, record in enumerate(records):
+                self.types = table.types
+                record.dropped = "listed_duplicate" if number in listed else record.dropped
+                yield record, fraction
         self.names |= table.names
 
-    def _row_groups(self, file: SourceFile, table: TableReader) -> Iterator[tuple[Record, float]]:
-        assert self.file.part
-        with fetching.fetched_groups(self.store, file, self.scratch, self.file.part) as groups:
-            self.share = groups.rows / (groups.metadata.num_rows or 1)
-            for record in table.parquet(groups.source, groups.metadata, groups.numbers):
-                yield record, table.fraction
-
-    def _stream(self, file: SourceFile, table: TableReader) -> Iterator[tuple[Record, float]]:
+    @contextmanager
+    def _opened(
+        self, file: SourceFile, table: TableReader
+    ) -> Iterator[tuple[Iterable[Record], Fraction]]:
+        place, part, kind = (self.store, file, self.scratch), self.file.part, file.format
+        if part and kind == "parquet":
+            with fetching.fetched_groups(*place, part) as groups:
+                self.share = groups.rows / (groups.metadata.num_rows or 1)
+                records = table.parquet(groups.source, groups.metadata, groups.numbers)
+                yield records, lambda: table.fraction
+            return
         with (
-            fetching.fetched(self.store, file, self.scratch, self.file.part) as path,
-            open_stream(path, file.compression, table.shown) as (stream, fraction_read),
+            fetching.fetched(*place, part) as path,
+            open_stream(path, file.compression, table.shown) as (stream, fraction),
         ):
             self.size = path.stat().st_size
-            if file.format in LOOSE:
-                yield loose.read_whole(stream, file.format, self.file.name_of(file)), 0
-            elif file.format == "parquet":
-                for record in table.parquet(stream if file.compression else path):
-                    yield record, table.fraction
-            else:
+            if kind in LOOSE:
+                yield [loose.read_whole(stream, kind, self.file.name_of(file))], fraction
+            elif kind == "parquet":
+                yield table.parquet(stream if file.compression else path), lambda: table.fraction
+            elif kind == "warc":
                 from fineweb_lab.corpus.formats.warc import read_warc
 
-                readers = {"csv": table.csv, "jsonl": table.json}
-                is_table = file.format in readers
-                records = (
-                    readers[file.format](stream) if is_table else read_warc(stream, table.shown)
-                )
-                fraction = 0.0
-                for count, record in enumerate(records):
-                    fraction = fraction if count % 16 else fraction_read()
-                    yield record, fraction
+                yield read_warc(stream, table.shown), fraction
+            else:
+                yield table.csv(stream) if kind == "csv" else table.json(stream), fraction

@@ -61,10 +61,10 @@ def identified(store: Store, listed: Sequence[SourceFile]) -> list[SourceFile]:
     found = []
     for one in listed:
         members = [known[file.location] for file in one.files]
-        if not one.members or (not one.part and one.format not in LOOSE):
-            found += [file for file in members if not one.members or copies[file.content] > 1]
-            members = [file for file in members if one.members and copies[file.content] == 1]
-        found += [_with_members(one, members)] if members else []
+        if len(members) > 1 and one.format not in LOOSE:
+            found += [file for file in members if copies[file.content] > 1]
+            members = [file for file in members if copies[file.content] == 1]
+        found += [_with_members(one, members)] if one.members and members else members
     return found
 
 
