@@ -127,7 +127,7 @@ def select_files(executor, path, *overrides, recipe="raw"):
 def exported(executor, corpus, out, samples=(), tokens=False):
     output = Output(str(out), executor.store.root, "build", writing.FOLDERS)
     with output.writing() as folder:
-        writing.export(executor, corpus, folder, samples, tokens)
+        writing.export(executor, [corpus], folder, samples, tokens)
         (folder / "results.json").write_text("{}")
     files = sorted(out.glob("data/*/*.parquet"))
     return [row for file in files for row in pq.read_table(file).to_pylist()]

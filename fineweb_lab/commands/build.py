@@ -1,15 +1,17 @@
 """Apply a recipe and write the corpus as Parquet."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pydantic import PositiveInt
 
 from fineweb_lab import workspace
-from fineweb_lab.config.settings import CorpusOptions
-from fineweb_lab.corpus.corpus import CorpusSpec
-from fineweb_lab.corpus.export import writing
-from fineweb_lab.corpus.funnel import Funnel
+from fineweb_lab.config.library import Tree
+from fineweb_lab.config.settings import CorpusOptions, Ingredient, Variant
+from fineweb_lab.corpus.corpus import Corpus, CorpusSpec
+from fineweb_lab.corpus.export import mixes, writing
+from fineweb_lab.corpus.funnel import Funnel, together
 from fineweb_lab.corpus.gather import gather
 from fineweb_lab.corpus.provenance import describe_source
 from fineweb_lab.corpus.recipe import Language
@@ -32,45 +34,94 @@ class Export:
     """Whether to write datatrove's token files too."""
     dropped: bool = False
     """Whether to write the documents that were removed, with the reasons."""
+    mix_tokens: PositiveInt | None = None
+    """The size of a mix. Null is the largest at which no part repeats."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(CorpusOptions):
+    mix: tuple[Ingredient, ...]
     export: Export = Export()
+
+    @classmethod
+    def takes(cls, key: str) -> bool:
+        return super().takes(key) and key != "mix"
+
+    @classmethod
+    def resolve(cls, tree: Tree) -> Tree:
+        return {"mix": []} | super().resolve(tree)
+
+
+@dataclass(frozen=True)
+class Part(Funnel):
+    """Of a mix."""
+
+    name: str
+    weight: float
+    source: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Result(Funnel):
     source: dict[str, Any]
+    """Of a mix, its first part's."""
     seconds: dict[str, float]
+    mix: list[Part] = field(default_factory=list)
 
 
 def run(options: Options) -> Result:
+    asked, variant = options.export, Variant(options.source, options.recipe, options.mix)
+    if asked.mix_tokens and not variant.mix:
+        raise LabError("export.mix_tokens is for a variant that is a mix. Try export.samples=.")
     output = options.output(*writing.FOLDERS, provenance.FOLDER, CARD)
     with workspace.opened(options, output) as space:
-        executor = space.executor
-        _check_languages(space.options.corpus(), space.store)
+        executor, store = space.executor, space.store
+        specs = [space.options.corpus(part) for part in variant.ingredients]
+        for spec in specs:
+            _check_languages(spec, store)
         executor.warm_up(writing.__name__)
-        (corpus,) = gather(executor, [space.options.corpus()])
-        output.check_apart(corpus.locations)
+        whole = corpora = gather(executor, specs)
+        output.check_apart([place for corpus in corpora for place in corpus.locations])
+        if weights := [part.weight for part in variant.mix]:
+            corpora = mixes.mixed(executor, whole, weights, asked.mix_tokens)
         with output.writing(executor) as folder:
-            asked = options.export
-            writing.export(executor, corpus, folder, asked.samples, asked.tokens, asked.dropped)
-            provenance.write_provenance(
-                folder, space.store, options.corpus(), corpus, asdict(asked)
+            writing.export(executor, corpora, folder, asked.samples, asked.tokens, asked.dropped)
+            provenance.write_provenance(folder, store, specs, whole, weights, asdict(asked))
+            result = Result(
+                **asdict(together([corpus.funnel for corpus in corpora])),
+                source=describe_source(store, corpora[0]),
+                seconds=dict(executor.seconds),
+                mix=[_part(store, n, w, whole[n], corpora[n]) for n, w in enumerate(weights)],
             )
-            source, seconds = describe_source(space.store, corpus), dict(executor.seconds)
-            result = Result(**asdict(corpus.funnel), source=source, seconds=seconds)
-            text = card(folder, asdict(result), corpus, corpus.source.attribution(space.store))
-            (folder / CARD).write_text(text, "utf-8")
+            notes = list(_notes(result))
+            (folder / CARD).write_text(card(folder, store, asdict(result), corpora, notes), "utf-8")
             write_results(folder, result)
     show(wording.funnel(asdict(result)))
-    for note in (*wording.share_notes(vars(result)), *wording.source_notes(result.source)):
+    for note in notes:
         say(note)
     if not result.documents_out:
         say("No document is left. The rows above say which rules took them.")
     say(f"Wrote the corpus to {output.shown}/data, and its card to {output.shown}/{CARD}.")
     return result
+
+
+def _part(store: Store, place: int, weight: float, whole: Corpus, portion: Corpus) -> Part:
+    return Part(
+        **asdict(portion.funnel) | {"repeats": whole.funnel.repeats},
+        name=mixes.part_name(place, whole.source),
+        weight=weight,
+        source=describe_source(store, whole),
+    )
+
+
+def _notes(result: Result) -> Iterator[str]:
+    for part in result.mix:
+        share = part.tokens_written / result.tokens_written
+        copies = f", of which {part.copy_tokens:,} are copies" * bool(part.copies)
+        yield f"{share:.1%} of the mix is {part.name}: {part.tokens_written:,} tokens{copies}."
+    for one in map(vars, result.mix or [result]):
+        for note in (*wording.share_notes(one), *wording.source_notes(one["source"])):
+            yield f"In {one['name']}: {note}" if result.mix else note
 
 
 def _check_languages(spec: CorpusSpec, store: Store) -> None:

@@ -92,4 +92,5 @@ dedup: null
 decontaminate: null  # Such as {tasks: [fineweb, my_task.jsonl]}.
 snapshot: null
 pii: null
+repeat: null  # Such as {by: topic, times: {Health: 3, Games: 0.5}}.
 steps: null  # FineWeb's order. Or a list, such as [deduplicate, filter, mask].

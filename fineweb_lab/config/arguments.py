@@ -18,10 +18,12 @@ _TEXT_KEY = re.compile(
     r"|eval\.heldout|eval\.custom\.[^.]+\.path|scale\.tokenizer\.name"
     r"|source\.(path|url|dump|config|revision|columns\.\w+|files)|compare\.paths|executor\.address"
     r"|executor\.[cg]pu\.(setup|partition|account|qos|sbatch\.[\w-]+)"
-    r"|recipe\.(dedup\.against|decontaminate\.tasks)"
+    r"|recipe\.(dedup\.against|decontaminate\.tasks|repeat\.by)"
     r"|.*rules\.[^.]+\.(function|filter|model|table|column|label|drop_if)"
 )
-_OPTIONAL_KEY = re.compile(r"recipe\.(rules\.[^.]+\.removes|dedup\.against|decontaminate\.tasks)")
+_OPTIONAL_KEY = re.compile(
+    r"recipe\.(rules\.[^.]+\.removes|dedup\.(against|export_as)|decontaminate\.tasks|repeat\..+)"
+)
 """Few recipes have these, and the others take them without a plus."""
 _LIST_KEYS = ("source.path", "compare.paths", "recipe.dedup.against", "recipe.decontaminate.tasks")
 _SWITCHES = ("-m", "--multirun", "--resolve", "-h", "--help")

@@ -116,7 +116,9 @@ def merge(base: Any, changes: Any) -> Any:
 
 
 def _superseded(base: Tree, changes: Tree) -> Tree:
-    """Take out of a rule or a deduplication the settings that `changes` replace with others."""
+    """Take out of a rule or a step the settings that `changes` replace with others."""
+    if "by" in base and changes.get("by", base["by"]) != base["by"]:
+        return {}
     if method := changes.get("method"):
         return {k: v for k, v in base.items() if method in METHODS_USING.get(k, (method,))}
     if changes.get("removes") is not None:

@@ -85,6 +85,7 @@ def config_text(settings: Settings, variants: Mapping[str, Variant], branch: flo
         "eval": asdict(settings.eval),
         "branch": branch,
         **{key: getattr(settings, key) for key in keys},
+        **({"target": asdict(settings.target)} if settings.target.epochs else {}),
         "language_model": settings.language_model_for(settings.source),
         "variants": {name: public_variant(variant) for name, variant in variants.items()},
     }

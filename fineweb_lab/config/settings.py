@@ -1,6 +1,7 @@
 """The settings of a corpus and of an experiment, and the options of commands that take them."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -12,6 +13,7 @@ from fineweb_lab.config.paper import Paper
 from fineweb_lab.corpus.corpus import CorpusSpec
 from fineweb_lab.corpus.recipe import Recipe
 from fineweb_lab.corpus.sources.source import Source
+from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.suite import Suite
 from fineweb_lab.training.devices import Devices
 from fineweb_lab.training.scale import Scale
@@ -54,6 +56,28 @@ class Sweep:
     values: tuple[float, ...] | None = None
     removed: tuple[Share, ...] | None = None
     max_runs: PositiveInt | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """The user's real run."""
+
+    tokens: PositiveInt | None = None
+    """Its budget."""
+    pool_tokens: PositiveInt | None = None
+    """The size of the baseline's whole corpus."""
+
+    def __post_init__(self) -> None:
+        if (self.tokens is None) != (self.pool_tokens is None):
+            raise LabError(
+                "A target needs both target.tokens=, the budget of your real run, and "
+                "target.pool_tokens=, the size of the baseline's whole corpus."
+            )
+
+    @property
+    def epochs(self) -> float | None:
+        """The baseline's."""
+        return self.tokens / self.pool_tokens if self.tokens and self.pool_tokens else None
 
 
 @dataclass(frozen=True)
@@ -104,6 +128,16 @@ class Settings(CorpusSettings):
     first_seed: NonNegativeInt
     placebo: bool
     max_epochs: PositiveInt
+    target: Target = Target()
+
+    @property
+    def epochs_allowed(self) -> float:
+        """A target says by itself how often each arm repeats."""
+        return math.inf if self.target.epochs else self.max_epochs
+
+    def fewest_tokens(self, budget: float) -> int:
+        """Return the least text that may fill a budget."""
+        return max(math.ceil(budget / self.epochs_allowed), 1)
 
     @property
     def starting_seeds(self) -> int:
@@ -132,7 +166,13 @@ class CorpusOptions(Options, CorpusSettings):
 
     @classmethod
     def resolve(cls, tree: Tree) -> Tree:
-        return variants.chosen(variants.resolve(super().resolve(tree)))
+        tree = variants.chosen(variants.resolve(super().resolve(tree)))
+        if tree.get("mix") and not any(field.name == "mix" for field in fields(cls)):
+            raise LabError(
+                f"The variant {tree['variant']!r} is a mix, and {tree['command']} reads one "
+                "corpus. Give the source and the recipe of one of its parts, or `build` it first."
+            )
+        return tree
 
 
 @dataclass(frozen=True, kw_only=True)

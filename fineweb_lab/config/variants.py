@@ -22,6 +22,7 @@ FIXED_FOR_ALL_VARIANTS = (
     "branch",
     "start_from",
     "max_epochs",
+    "target",
 )
 OWN_SIGNALS = ("function", "filter", "model", "table", "column")
 
@@ -84,12 +85,9 @@ def chosen(tree: Tree) -> Tree:
         return tree
     if name not in known:
         raise unknown("variant", name, known)
-    if known[name].get("mix"):
-        raise LabError(
-            f"The variant {name!r} is a mix, which only training puts together. "
-            "Give the source and the recipe of one of its parts."
-        )
-    return tree | {key: known[name][key] for key in ("source", "recipe")}
+    return tree | {
+        key: known[name][key] for key in ("source", "recipe", "mix") if key in known[name]
+    }
 
 
 def _variant(tree: Tree, name: str, changes: Any) -> Tree:
@@ -104,12 +102,17 @@ def _variant(tree: Tree, name: str, changes: Any) -> Tree:
             )
     whole = changed(tree, changes, f"variants.{name}")
     if isinstance(parts := changes.get("mix"), list):
-        place = f"variants.{name}.mix"
-        whole["mix"] = [changed(whole, p, place) if isinstance(p, dict) else p for p in parts]
+        base, place = _merged(tree, changes), f"variants.{name}.mix"
+        whole["mix"] = [changed(base, p, place) if isinstance(p, dict) else p for p in parts]
     return whole
 
 
 def changed(base: Tree, changes: Tree, place: str) -> Tree:
+    whole = _merged(base, changes)
+    return whole | {"recipe": _recipe(whole["recipe"], f"{place}.recipe")}
+
+
+def _merged(base: Tree, changes: Tree) -> Tree:
     recipe, inherited = changes.get("recipe", {}), base["recipe"]
     recipe = {"extends": recipe} if isinstance(recipe, str) else recipe
     if isinstance(recipe, dict) and "extends" in recipe:
@@ -117,7 +120,7 @@ def changed(base: Tree, changes: Tree, place: str) -> Tree:
         named = library.resolved(library.recipe_changes(str(recipe.pop("extends"))))
         inherited = library.merge(library.catalogue(), named)
     return changes | {
-        "recipe": _recipe(library.merge(inherited, recipe), f"{place}.recipe"),
+        "recipe": library.merge(inherited, recipe),
         "source": _source(base["source"], changes.get("source", {})),
     }
 

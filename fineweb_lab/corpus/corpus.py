@@ -16,6 +16,7 @@ from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.corpus.steps.masking import Mask
 from fineweb_lab.corpus.steps.order import deduplications, steps_of
 from fineweb_lab.corpus.steps.step import Flow, Work
+from fineweb_lab.corpus.steps.weights import ByRange
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.store.entries import Store
@@ -62,7 +63,9 @@ class Corpus:
 
     @property
     def measures(self) -> list[Measure]:
-        return [signal.measure for signal, _, _ in self._flow.conditions]
+        weighing = (table.signal for table in self._flow.weights if isinstance(table, ByRange))
+        signals = [*(signal for signal, _, _ in self._flow.conditions), *weighing]
+        return [signal.measure for signal in signals if signal]
 
     @property
     def prerequisites(self) -> list[Task]:
@@ -73,12 +76,12 @@ class Corpus:
         """Equal for recipes that do the same, by the content of their models, lists and code."""
         flow, order = self._flow, [step.name for step in steps_of(self.recipe)]
         settings = [replace(dedup, against=None) for dedup in deduplications(self.recipe)]
-        return digest(order, flow.conditions, flow.text, settings)
+        return digest(order, flow.conditions, flow.text, settings, *flow.weights)
 
     @property
     def ingredients(self) -> tuple[object, ...]:
         """Its signals and edits, within which is every model, list and function that it uses."""
-        return self._flow.conditions, self._flow.text
+        return self._flow.conditions, self._flow.text, self._flow.weights
 
     @property
     def locations(self) -> list[str]:
@@ -104,6 +107,26 @@ class Corpus:
         """The text that is exported and trained on."""
         return selection.view + self._flow.masks
 
+    def followed_by(self, selections: Sequence[Selection], reason: str) -> "Corpus":
+        """Return the corpus after one more selection of each shard."""
+        reasons = (*self.reason_names, reason)
+        flow = replace(self._flow, selections=tuple(selections), reasons=reasons, weights=())
+        return replace(self, _flow=flow)
+
+    def check_repeats(self) -> None:
+        """Refuse a group that matches nothing, once all that is wanted has been read."""
+        for table, documents in zip(self._flow.weights, self._group_sizes, strict=True):
+            table.check(documents, self.reading.shards)
+
+    @cached_property
+    def _group_sizes(self) -> list[list[int]]:
+        """The documents in each group of each table of weights."""
+        metas = [s.entry.meta for s in self._flow.selections] if self._flow.weights else []
+        return [
+            [sum(meta["groups"][n][group] for meta in metas) for group in range(len(table.weights))]
+            for n, table in enumerate(self._flow.weights)
+        ]
+
     @cached_property
     def funnel(self) -> Funnel:
         documents: Counter[str] = Counter()
@@ -127,6 +150,13 @@ class Corpus:
             {name: count for name, count in documents.items() if count},
             {name: count for name, count in tokens.items() if count},
             {name: asdict(share) for name, share in self._flow.shares.items()},
+            copies=sum(s.entry.meta.get("copies", 0) for s in self.selections),
+            copy_tokens=sum(s.entry.meta.get("copy_tokens", 0) for s in self.selections),
+            repeats=[
+                {"by": table.by, "group": label, "weight": weight, "documents": count}
+                for table, sizes in zip(self._flow.weights, self._group_sizes, strict=True)
+                for label, weight, count in zip(table.labels, table.weights, sizes, strict=True)
+            ],
         )
 
 

@@ -1,6 +1,9 @@
 """What the corpus hands to reports."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,27 @@ class Funnel:
     """A dropped document counts with its text as extracted; `line_edits` is what the rest lost."""
     shares: dict[str, dict[str, float]]
     """The fields of a `Share`, for each rule that has one."""
+    copies: int = field(default=0, kw_only=True)
+    """The rows that repeats add to `documents_out`."""
+    copy_tokens: int = field(default=0, kw_only=True)
+    repeats: list[dict[str, Any]] = field(default_factory=list, kw_only=True)
+    """Each group of `repeat`: its `by`, `group` and `weight`, and the `documents` that reach it."""
+
+    @property
+    def tokens_written(self) -> int:
+        return self.tokens_out + self.copy_tokens
+
+
+def together(funnels: Sequence[Funnel]) -> Funnel:
+    """Add up a mix's parts. Thresholds and groups stay each part's own."""
+    if len(funnels) == 1:
+        return funnels[0]
+    sums: dict[str, Any] = {"shares": {}}
+    for name in ("documents_in documents_out tokens_in tokens_out copies copy_tokens").split():
+        sums[name] = sum(getattr(funnel, name) for funnel in funnels)
+    for name in ("dropped", "tokens_dropped"):
+        counts: Counter[str] = Counter()
+        for funnel in funnels:
+            counts.update(getattr(funnel, name))
+        sums[name] = dict(counts)
+    return Funnel(**sums)

@@ -1,5 +1,6 @@
 """A recipe: how a corpus is made from documents."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -173,6 +174,8 @@ class Dedup:
     """Files of another corpus, whose duplicates go first."""
     then: "Dedup | None" = None
     """Another deduplication, of what this one leaves."""
+    export_as: str | None = field(compare=False, default=None)
+    """A column for the size of each survivor's cluster."""
 
     def __post_init__(self) -> None:
         if self.keep == "duplicates" and self.method in ("line", "span"):
@@ -192,6 +195,11 @@ class Dedup:
                 )
 
     @property
+    def has_clusters(self) -> bool:
+        """Whether each survivor stands for some whole documents."""
+        return self.method not in ("line", "span") and self.keep == "survivors"
+
+    @property
     def reason(self) -> str:
         return f"{'duplicate' if self.keep == 'survivors' else 'unique'}_{self.method}"
 
@@ -208,6 +216,52 @@ class Decontamination:
     def __post_init__(self) -> None:
         if not self.tasks:
             raise LabError("decontaminate.tasks is empty. Name a suite, a task or a JSONL file.")
+
+
+CLUSTER_SIZE = "cluster_size"
+HEAVIEST = 1000
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """How many rows each group of documents gets. Those in no group get one."""
+
+    by: str
+    """A column. For ranges also a rule, a signal or `cluster_size`."""
+    times: dict[str, float] | None = None
+    ranges: dict[float, float] | None = None
+    """The weight from each value up to the next."""
+    percentiles: dict[float, float] | None = None
+    """The same, from each percentile of the tokens."""
+    then: "Repeat | None" = None
+    """More weights, which multiply these."""
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.times, self.ranges, self.percentiles))) != 1:
+            raise LabError(
+                f"repeat by {self.by} needs one of `times`, for a column's values, and `ranges` "
+                "or `percentiles`, for numbers."
+            )
+        if self.by == CLUSTER_SIZE and not self.ranges:
+            raise LabError(f"repeat by {self.by} takes `ranges`, such as {{2: 2, 5: 4}}.")
+        for group, weight in self.weights.items():
+            if weight < 0:
+                raise LabError(
+                    f"repeat gives the {self.by} {group!r} a negative weight, {weight:g}. "
+                    "Give 0 to drop a group, or a share such as 0.5 to thin it."
+                )
+        for start in (start for start in self.percentiles or () if not 0 <= start < 100):
+            raise LabError(f"repeat.percentiles has {start:g}. Give them from 0 to under 100.")
+        if (most := math.prod(max(1, *t.weights.values()) for t in self.tables)) > HEAVIEST:
+            raise LabError(f"repeat would give {most:,g} rows of a document. The most is 1,000.")
+
+    @property
+    def weights(self) -> Mapping[Any, float]:
+        return self.times or self.ranges or self.percentiles or {}
+
+    @property
+    def tables(self) -> list["Repeat"]:
+        return [self, *(self.then.tables if self.then else [])]
 
 
 @dataclass(frozen=True)
@@ -232,6 +286,7 @@ class Recipe:
     snapshot: str | None = None
     """Keep only this one, after deduplication: a name, `oldest` or `newest`."""
     pii: Masking | None = None
+    repeat: Repeat | None = None
     steps: tuple[str | dict[str, Any], ...] | None = None
     """The order, where it is not FineWeb's: each a step's name, or that with its settings."""
 
@@ -248,6 +303,11 @@ class Recipe:
             for name, threshold in thresholds.items()
         }
         return replace(self, rules=self.rules | changed)
+
+    @property
+    def languages_kept(self) -> tuple[str, ...]:
+        """None are named if it keeps any."""
+        return (self.language.keep or ()) if "language" in self.active_rules else ()
 
     @property
     def active_rules(self) -> dict[str, Rule]:

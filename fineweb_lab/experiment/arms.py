@@ -8,10 +8,10 @@ from itertools import islice
 from fineweb_lab.config.settings import Settings, Variant
 from fineweb_lab.config.variants import PLACEBO
 from fineweb_lab.corpus.corpus import Corpus
+from fineweb_lab.corpus.export.mixes import part_name
 from fineweb_lab.corpus.gather import gather
 from fineweb_lab.corpus.indexing.mixing import share_out
 from fineweb_lab.corpus.indexing.tokenized import IndexTokens, indexed, token_index
-from fineweb_lab.corpus.provenance import source_name
 from fineweb_lab.corpus.reading import Reading
 from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.corpus.steps.filter import Filter
@@ -52,8 +52,9 @@ class Arm:
 
     @cached_property
     def tokens_kept(self) -> float:
-        """By GPT-2's."""
-        kept = sum(s * c.funnel.tokens_out for s, c in zip(self.shares, self.corpora, strict=True))
+        """By GPT-2's, with any copies."""
+        sizes = (corpus.funnel.tokens_written for corpus in self.corpora)
+        kept = sum(share * size for share, size in zip(self.shares, sizes, strict=True))
         return kept * self.tokens / self.index.tokens
 
     @property
@@ -128,7 +129,7 @@ def _mixed(
     """Give an arm of several parts its blend."""
     tokenizer, parts = arm.index.tokenizer, arm.variant.mix
     quotas = apportion(settings.scale.tokens, (part.weight for part in parts))
-    names = [f"part {n} ({source_name(part.source)})" for n, part in enumerate(parts, 1)]
+    names = [part_name(place, part.source) for place, part in enumerate(parts)]
     titles = [f"In variant {arm.name!r}, {name}" for name in names]
     for title, group, quota in zip(titles, tasks, quotas, strict=True):
         if not quota:
@@ -157,7 +158,7 @@ def _share(tokens: int, corpus: Corpus, tasks: list[IndexTokens]) -> float:
 
 def _require(settings: Settings, title: str, kept: int, needed: int) -> None:
     scale = settings.scale
-    if kept * settings.max_epochs < needed:
+    if kept < settings.fewest_tokens(needed):
         repeat = f", or allow repeats with max_epochs={-(-needed // kept)}" if kept else ""
         of_it, weight = (" of it", "lower its weight, ") if needed < scale.tokens else ("", "")
         raise LabError(
@@ -176,7 +177,7 @@ def with_placebo(arms: list[Arm], settings: Settings) -> list[Arm]:
     if not has_placebo(settings):
         return arms
     share = min(arm.tokens_kept for arm in arms) / baseline.tokens_kept
-    fewest = max(round(share * baseline.tokens), -(-settings.scale.tokens // settings.max_epochs))
+    fewest = max(round(share * baseline.tokens), settings.fewest_tokens(settings.scale.tokens))
     thinned = fewest if fewest < baseline.tokens else None
     return [*arms, replace(baseline, name=PLACEBO, placebo_tokens=thinned)]
 

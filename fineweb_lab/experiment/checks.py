@@ -50,12 +50,12 @@ def check_known_sizes(
     """Refuse a corpus that the store knows to be too small, whatever tokenizer it was read for."""
     scale = settings.scale
     is_gpt2 = scale.tokenizer.name == GPT2 and not scale.tokenizer.cut_to
-    most = settings.max_epochs * (MOST_FOR_GPT2 if is_gpt2 else MOST_PER_GPT2_TOKEN)
+    most = MOST_FOR_GPT2 if is_gpt2 else MOST_PER_GPT2_TOKEN
     for name, variant in (variants or settings.every_variant).items():
         for part in variant.ingredients:
             share = part.weight / sum(other.weight for other in variant.ingredients)
             known = _most_tokens(executor, settings, part)
-            if known is not None and known * most < share * scale.tokens:
+            if known is not None and known * most < settings.fewest_tokens(share * scale.tokens):
                 raise LabError(
                     f"{'A part of v' if variant.mix else 'V'}ariant {name!r} keeps at most "
                     f"{known:,} GPT-2 tokens, but scale={scale.name} trains on "
@@ -69,8 +69,9 @@ def _most_tokens(executor: Executor, settings: Settings, part: Ingredient) -> in
         return None
     with suppress(NotStoredError):
         (corpus,) = gather(executor, [settings.corpus(part)], POOL_BUDGETS * settings.scale.tokens)
-        return corpus.funnel.tokens_out + corpus.funnel.documents_out
-    if part.recipe.edits or part.recipe.steps or part.source.is_remote:
+        funnel = corpus.funnel
+        return funnel.tokens_written + funnel.documents_out + funnel.copies
+    if part.recipe.edits or part.recipe.repeat or part.recipe.steps or part.source.is_remote:
         return None
     try:
         listing = part.source.listing(executor.store)

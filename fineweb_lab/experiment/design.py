@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import chain
 
 from fineweb_lab.config.settings import Ingredient, Settings, Variant
-from fineweb_lab.corpus.steps.order import deduplications
+from fineweb_lab.corpus.steps.order import deduplications, repeats
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.experiment.arms import Arm, same_source
+from fineweb_lab.experiment.target import pooled
 from fineweb_lab.tokens.index import Blend, TokenIndex
 from fineweb_lab.training import devices
 from fineweb_lab.training.run import Branch, Run, Trunk
@@ -71,12 +72,16 @@ class Design:
         layout: devices.Layout,
     ) -> list[Run]:
         """Return the run of each arm and seed, or refuse one that its side cannot fill."""
+        seeds = [seed for _, seed in wanted]
+        wanted = list(zip(pooled(executor, self.settings, wanted, baseline), seeds, strict=True))
         if not self.branch:
             return [run_of(self.settings, arm, seed, layout) for arm, seed in wanted]
-        store, scale, index = executor.store, self.settings.scale, baseline.index
-        due = -(-index.tokens * self.trunk_steps // scale.steps)
-        held = min(int(TRUNK_SPARE * self.trunk_tokens), due)
-        whole = {seed: Division(store, Cut(store, index, held, seed), index) for _, seed in wanted}
+        store, scale, whole = executor.store, self.settings.scale, {}
+        baselines = pooled(executor, self.settings, [(baseline, seed) for seed in seeds], baseline)
+        for seed, index in zip(seeds, (arm.index for arm in baselines), strict=True):
+            due = -(-index.tokens * self.trunk_steps // scale.steps)
+            held = min(int(TRUNK_SPARE * self.trunk_tokens), due)
+            whole[seed] = Division(store, Cut(store, index, held, seed), index)
         divisions = [
             [Division(store, whole[seed].cut, body) for body, _ in arm.index.portions(scale.tokens)]
             for arm, seed in wanted
@@ -106,15 +111,15 @@ class Design:
         if isinstance(arm.index, Blend):
             portions = list(zip(sides, arm.index.weights, strict=True))
             index = Blend.of(portions, sum(side.tokens for side in sides))
-        epochs = self.settings.max_epochs
+        least = self.settings.fewest_tokens
         for side, needed in index.portions(self.own_tokens):
-            if side.tokens * epochs < needed:
+            if side.tokens < least(needed):
                 raise LabError(
                     f"With seed {seed}, {'a part of ' * bool(arm.mix)}variant {arm.name!r} keeps "
                     f"{side.tokens:,} tokens beyond the trunk's documents, but its branch trains "
                     f"on {needed:,}. Give it more input, or train from scratch with branch=0."
                 )
-        fewest = max(index.tokens * arm.tokens // arm.index.tokens, -(-self.own_tokens // epochs))
+        fewest = max(index.tokens * arm.tokens // arm.index.tokens, least(self.own_tokens))
         thinned = fewest if arm.placebo_tokens and fewest < index.tokens else None
         return _order(
             self.settings.scale, index, thinned, self.settings.scale.steps - self.trunk_steps, seed
@@ -144,4 +149,5 @@ def _only_chooses_documents(settings: Settings) -> bool:
         return has_same_copies and same_source(Variant(part.source, part.recipe), baseline)
 
     parts = (part for variant in settings.variants.values() for part in variant.ingredients)
-    return settings.max_epochs == 1 and all(map(is_alike, parts))
+    is_fresh = settings.epochs_allowed == 1 and not repeats(baseline.recipe)
+    return is_fresh and all(map(is_alike, parts))

@@ -20,6 +20,7 @@ from fineweb_lab.experiment.results import ExperimentResult, ScaleVerdicts
 from fineweb_lab.store.entries import Meta, NotStoredError, Store
 from fineweb_lab.store.keys import digest, lineage
 from fineweb_lab.tokens.tokenizer import load_tokenizer
+from fineweb_lab.training.pools import Shrinking
 from fineweb_lab.training.run import Branch, Run
 from fineweb_lab.training.sides import Division, Side
 from fineweb_lab.verdicts.intervals import Noise
@@ -36,6 +37,7 @@ def conditions(store: Store, design: Design, baseline: Arm | None) -> Conditions
     # A revision that is only inherited from `Run` is already in `code`.
     branching = digest(design.trunk_steps, [vars(kind).get("revision", 1) for kind in own])
     trunk = {"design": branching, "trunk": baseline.index.key if baseline else ""}
+    pools = digest(settings.target.epochs, baseline and baseline.index, Shrinking.revision)
     return {
         "model": digest(scale.model),
         "tokenizer": load_tokenizer(store, scale.tokenizer.name, scale.tokenizer.cut_to).key,
@@ -43,7 +45,9 @@ def conditions(store: Store, design: Design, baseline: Arm | None) -> Conditions
         "optimiser": digest(scale.optimizer),
         "suite": digest(Items.of(store, settings.eval), settings.eval.metric),
         "code": digest([kind.revision for kind in code]),
-    } | (trunk if design.branch else {})
+        **(trunk if design.branch else {}),
+        **({"target": pools} if settings.target.epochs else {}),
+    }
 
 
 def remember(

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,32 +20,47 @@ ALWAYS = "fineweb_lab datatrove trafilatura resiliparse lxml warcio w3lib spacy"
 
 
 def write_provenance(
-    out: Path, store: Store, spec: CorpusSpec, corpus: Corpus, export: dict[str, Any]
+    out: Path,
+    store: Store,
+    specs: Sequence[CorpusSpec],
+    corpora: Sequence[Corpus],
+    weights: Sequence[float],
+    export: dict[str, Any],
 ) -> None:
-    parts = list(parts_of(spec.outline(store).ingredients))
+    """`weights` are those of a mix. Without them there is one corpus."""
+    parts = list(parts_of([spec.outline(store).ingredients for spec in specs]))
     libraries = {name for part in parts if isinstance(part, Keyed) for name in part.libraries}
     used = {(p.path.name, p.content) for p in parts if isinstance(p, Asset)}
     used |= {(p.folder.name, p.content) for p in parts if isinstance(p, Pretrained)}
     used |= {(p.label, p.file.content) for p in parts if isinstance(p, ReadFile)}
-    inputs = (file for task in corpus.reading.files for file in task.file.members or [task.file])
+    read = (task.file for corpus in corpora for task in corpus.reading.files)
+    inputs = {(one.shown, one.content): None for file in read for one in file.members or [file]}
+    sources = [public_source(spec.source.pinned(store)) for spec in specs]
+    recipes = [recipe_tree(corpus.recipe) for corpus in corpora]
+    models = list(dict.fromkeys(spec.language_model for spec in specs))
+    # Spell out the settings themselves, since the typed command may name files of its own.
+    settings = {"language_model": None if models[1:] else models[0], "export": export}
+    if weights:
+        mix = [
+            {"weight": weight, "source": source, "recipe": recipe}
+            for weight, source, recipe in zip(weights, sources, recipes, strict=True)
+        ]
+        name, tree = "mix.yaml", {"variants": {"mix": {"mix": mix}}}
+        groups = [f"experiment={FOLDER}/{name}", "variant=mix", "recipe=raw"]
+    else:
+        name, tree, settings = "recipe.yaml", recipes[0], {"source": sources[0]} | settings
+        groups = [f"recipe={FOLDER}/{name}", f"source={sources[0].pop('kind')}"]
+    command = ["python", "-m", "fineweb_lab", "build", *groups, *_overrides(settings)]
     record = {
-        "command": _command(store, spec, export),
+        "command": shlex.join(command),
         "versions": {name: library_version(name) for name in sorted({*ALWAYS.split(), *libraries})},
-        "language_model": spec.language_model,
+        "language_model": ", ".join(models),
         "recipe_files": [{"name": name, "hash": content} for name, content in sorted(used)],
-        "inputs": [{"name": file.shown, "hash": file.content} for file in inputs],
+        "inputs": [{"name": name, "hash": content} for name, content in inputs],
     }
     (out / FOLDER).mkdir()
-    (out / FOLDER / "recipe.yaml").write_text(as_config(recipe_tree(corpus.recipe)), "utf-8")
+    (out / FOLDER / name).write_text(as_config(tree), "utf-8")
     (out / FOLDER / "build.json").write_text(json.dumps(record, indent=2) + "\n")
-
-
-def _command(store: Store, spec: CorpusSpec, export: dict[str, Any]) -> str:
-    """Spell out the settings themselves, since the typed command may name files of its own."""
-    source = public_source(spec.source.pinned(store))
-    settings = {"source": source, "language_model": spec.language_model, "export": export}
-    groups = (f"recipe={FOLDER}/recipe.yaml", f"source={source.pop('kind')}")
-    return shlex.join(["python", "-m", "fineweb_lab", "build", *groups, *_overrides(settings)])
 
 
 def _overrides(tree: dict[str, Any], prefix: str = "") -> Iterator[str]:

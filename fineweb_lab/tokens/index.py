@@ -17,6 +17,8 @@ DOCUMENT = np.dtype(
     [("id", "<u8"), ("content", "<u8"), ("length", "<i4"), ("file", "<i4"), ("row", "<i4")]
 )
 """The hashes of a document's id and tokens, their number, and their place in an Arrow file."""
+WITH_COPIES = np.dtype([*DOCUMENT.descr, ("copy", "<i4")])
+"""Where a corpus repeats. A document's rows share its id, and count from 1 if it has several."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class TokenIndex(Keyed):
     def start(self) -> float:
         """The share of a seed's priority list that lies before every one of its documents."""
         return 0
+
+    @property
+    def end(self) -> float:
+        """The share of it within which they all lie."""
+        return 1
 
     @property
     def spread(self) -> float:

@@ -3,10 +3,14 @@
 The noise between two runs comes mostly from which text each step sees, and sharing a seed does not
 share that: drop one document and every later batch shifts. So a piece of text is hashed to its
 step. Two variants then see the same text at the same step wherever both keep it.
+
+A copy that `repeat` adds has a priority and steps of its own, as its row would in a shuffled
+corpus. The first row keeps the document's, and so stays paired with a variant that has no copies.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -47,11 +51,21 @@ def drop_at_random(shards: Shards, tokens_kept: int, seed: int) -> Shards:
     return lambda: (d[_placebo_draws(d["id"], seed) <= last] for d in shards())
 
 
-def candidates(documents: Array, kept: float, epochs: float, seed: int, start: float = 0) -> Array:
+def candidates(
+    documents: Array, kept: float, epochs: float, seed: int, start: float = 0, end: float = 1
+) -> Array:
     """Return those of a shard that a long run may need, of the share that its placebo keeps."""
     last = _draw_at(FIRST_LOOK * epochs, start)
-    early = documents.compress(priorities(documents["id"], seed) <= last)
+    early = documents.compress(_row_priorities(documents, seed, start, end) <= last)
     return early.compress(_placebo_draws(early["id"], seed) <= _draw_at(kept))
+
+
+def row_ids(documents: Array) -> Array:
+    """Return the documents' ids, with another for each added copy."""
+    ids, copies = documents["id"], _copies(documents)
+    if not copies.any():
+        return ids
+    return np.where(copies > 1, scramble(ids + copies.astype(np.uint64) * GOLDEN), ids)
 
 
 def step_of(ids: Array, steps: int, seed: int) -> Array:
@@ -82,12 +96,13 @@ def plan_order(
     seed: int,
     start: float = 0,
     spread: float = 1,
+    end: float = 1,
 ) -> Order:
     """Give each step exactly its `step_tokens`, in pieces no longer than a sequence.
 
-    No token comes twice unless the corpus is smaller than the budget. Its documents lie beyond
-    the share `start` of the priority list. It reads one in `spread` of a document's pieces, and the
-    others only if it runs short.
+    No token comes twice unless the corpus is smaller than the budget. Its documents lie between
+    the shares `start` and `end` of the priority list. It reads one in `spread` of a document's
+    pieces, and the others only if it runs short.
     """
     total = sum(int(documents["length"].sum(dtype=np.int64)) for documents in shards())
     if not total:
@@ -97,17 +112,19 @@ def plan_order(
     # Only the head of the priority list is loaded, so memory follows the budget, not the corpus.
     share = FIRST_LOOK * epochs * spread
     slots = np.pad(room[used], (0, round(len(used) * (spread - 1))))
+    ranks = partial(_row_priorities, seed=seed, start=start, end=end)
     while True:
         last = _draw_at(share, start)
-        documents = np.concatenate([d[priorities(d["id"], seed) <= last] for d in shards()])
-        documents = documents[_by_priority(documents, seed)]
-        taken = _fill_steps(documents, slots.copy(), sequence, np.uint64(seed), share >= 1)
+        documents = np.concatenate([d[ranks(d) <= last] for d in shards()])
+        documents = documents[_by_priority(documents, ranks(documents))]
+        rows = np.ascontiguousarray(row_ids(documents)), _copies(documents) > 0
+        taken = _fill_steps(documents, *rows, slots.copy(), sequence, np.uint64(seed), share >= 1)
         if len(taken):
             break
         share *= 2
     taken[:, 0] = used[taken[:, 0]]
     pieces, step_starts, deep = _by_step(taken, documents, steps, sequence)
-    share_read = int(priorities(documents["id"][deep : deep + 1], seed)[0]) / 2**64
+    share_read = int(ranks(documents[deep : deep + 1])[0]) / 2**64
     return Order(pieces, step_starts, epochs, share_read)
 
 
@@ -137,9 +154,21 @@ def _placebo_draws(ids: Array, seed: int) -> Array:
     return scramble(ids ^ scramble(np.array([seed + 1], np.uint64) * GOLDEN))
 
 
-def _by_priority(documents: Array, seed: int) -> Array:
+def _copies(documents: Array) -> Array:
+    has_any = "copy" in (documents.dtype.names or ())
+    return documents["copy"] if has_any else np.zeros(len(documents), np.int8)
+
+
+def _row_priorities(documents: Array, seed: int, start: float, end: float) -> Array:
+    """Spread the added copies over the part of the list in which their documents lie."""
+    keys, added = priorities(row_ids(documents), seed), _copies(documents) > 1
+    width = np.uint64(max(end - start, 0) * (2**32 - 1))
+    keys[added] = _draw_at(start) + (keys[added] >> np.uint64(32)) * width
+    return keys
+
+
+def _by_priority(documents: Array, keys: Array) -> Array:
     """Sort documents, and those that share an id by content, so that sharding cannot matter."""
-    keys = priorities(documents["id"], seed)
     order = np.argsort(keys)
     keys = keys[order]
     repeats = np.flatnonzero(keys[1:] == keys[:-1])
@@ -150,16 +179,22 @@ def _by_priority(documents: Array, seed: int) -> Array:
 
 @njit(cache=True)
 def _fill_steps(
-    documents: Array, room: Array, sequence: int, seed: np.uint64, is_all: bool
+    documents: Array,
+    ids: Array,
+    has_copies: Array,
+    room: Array,
+    sequence: int,
+    seed: np.uint64,
+    is_all: bool,
 ) -> Array:
     """Return rows of step, document, start and length, in the order in which they were taken.
 
     Return none if steps ran short and there are more documents to load.
     """
-    ids, lengths = documents["id"], documents["length"]
+    texts, lengths = documents["id"], documents["length"]
     steps, open_steps = len(room), np.count_nonzero(room)
     taken = np.empty(((room.sum() // sequence + 2 * steps) * 2, 4), np.int32)
-    repeats = is_all and room.sum() > lengths.sum()
+    repeats = is_all and (room.sum() > lengths.sum() or has_copies.any())
     placed = {np.uint64(0)}  # If pieces repeat, a hash of each with each step that has it.
     count, epoch = 0, 0
     while open_steps:
@@ -171,10 +206,11 @@ def _fill_steps(
             for document in range(len(ids)):
                 if not open_steps:
                     break
+                is_copied = has_copies[document]
                 for start in range(0, lengths[document], sequence):
                     end = min(start + sequence, lengths[document])
                     draw = _scramble(_scramble(ids[document] ^ salt) + np.uint64(start))
-                    piece, clashes = _scramble(ids[document]) + np.uint64(start * steps), 0
+                    piece, clashes = _scramble(texts[document]) + np.uint64(start * steps), 0
                     if (
                         leftovers
                         and cursor < first_pass_end
@@ -186,16 +222,17 @@ def _fill_steps(
                     while start < end and open_steps:
                         step = np.int64(draw % np.uint64(steps))
                         size = min(end - start, room[step])
-                        if size and 0 < epoch < steps and piece + np.uint64(step) in placed:
+                        may_clash = (epoch > 0 or is_copied) and epoch < steps
+                        if size and may_clash and piece + np.uint64(step) in placed:
                             # A copy looks for another step, and is passed over if it can be spared.
                             clashes += 1
                             if clashes < PATIENCE:
                                 size = 0
-                            elif spare >= end - start:
+                            elif is_copied or spare >= end - start:
                                 spare -= end - start
                                 break
                         if size:
-                            if repeats:
+                            if repeats or is_copied:
                                 placed.add(piece + np.uint64(step))
                             if count == len(taken):
                                 taken = np.concatenate((taken, taken[: count // 4 + 1]))

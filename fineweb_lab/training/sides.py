@@ -5,7 +5,7 @@ baseline would read on in documents that it knows, while a variant read fresh on
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ class Side(TokenIndex):
     is_trunk: bool
     share: float
     """Of a whole run's steps."""
+    body: TokenIndex = field(compare=False, repr=False)
+    """`content` stands for it in the key."""
 
     @property
     def spread(self) -> float:
@@ -40,8 +42,12 @@ class Side(TokenIndex):
     def start(self) -> float:
         return 0 if self.is_trunk else self.last / 2**64
 
+    @property
+    def end(self) -> float:
+        return self.last / 2**64 if self.is_trunk else self.body.end
+
     def shards(self) -> Iterator[NDArray[Any]]:
-        for documents in super().shards():
+        for documents in replace(self.body, parts=self.parts).shards():
             in_trunk = priorities(documents["id"], self.seed) <= np.uint64(self.last)
             yield documents[in_trunk == self.is_trunk]
 
@@ -83,7 +89,7 @@ class Division(Task):
         return {"last": last, "before": sum(sizes)}
 
     def _side(self, tokens: int, last: int, is_trunk: bool, share: float) -> Side:
-        body = self.body
+        body, seed = self.body, self.cut.seed
         return Side(
-            body.content, tokens, body.tokenizer, body.parts, self.cut.seed, last, is_trunk, share
+            body.content, tokens, body.tokenizer, body.parts, seed, last, is_trunk, share, body
         )

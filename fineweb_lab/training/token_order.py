@@ -22,6 +22,7 @@ from fineweb_lab.execution.stage import Stage
 from fineweb_lab.store.entries import Meta
 from fineweb_lab.store.tasks import Task
 from fineweb_lab.tokens.index import Blend, Part, TokenIndex
+from fineweb_lab.training.pools import Pool
 
 if TYPE_CHECKING:
     from fineweb_lab.training.order import Order
@@ -123,11 +124,8 @@ class TokenOrder(Task):
             shards: Shards = body.shards
             if self.placebo_tokens:
                 shards = drop_at_random(shards, self.placebo_tokens, self.seed)
-            orders.append(
-                plan_order(
-                    shards, self.steps, room, self.sequence, self.seed, body.start, body.spread
-                )
-            )
+            where = body.start, body.spread, body.end
+            orders.append(plan_order(shards, self.steps, room, self.sequence, self.seed, *where))
             orders[-1].pieces["file"] += first_file
         return merged(orders, self.sequence)
 
@@ -143,19 +141,18 @@ class StrandSplit(Task):
     kind = "deals"
 
     def compute(self, folder: Path) -> Meta:
-        from fineweb_lab.training.order import candidates, step_of
+        from fineweb_lab.training.order import candidates, row_ids, step_of
 
         order, (body, tokens, _) = self.order, self.order.portions[self.portion]
         size = order.placebo_tokens or body.tokens
         if isinstance(order.corpus, Blend):  # A small portion is dealt less evenly.
             tokens += order.tokens // 20
         shards, kept = replace(body, parts=self.parts).shards(), size / body.tokens
-        found = [
-            candidates(d, kept, body.spread * tokens / size, order.seed, body.start) for d in shards
-        ]
+        epochs = body.spread * tokens / size
+        found = [candidates(d, kept, epochs, order.seed, body.start, body.end) for d in shards]
         documents = np.concatenate(found)
         documents["file"] += self.first_file
-        strands = step_of(documents["id"], order.steps, order.seed) % order.strand_count
+        strands = step_of(row_ids(documents), order.steps, order.seed) % order.strand_count
         np.save(folder / "documents.npy", documents.take(np.argsort(strands, kind="stable")))
         return {"counts": np.bincount(strands, minlength=order.strand_count).tolist()}
 
@@ -185,15 +182,16 @@ class Strand(Task):
         order, (body, tokens, _) = self.order, self.order.portions[portion]
         parts = [split.documents(self.number) for split in self.splits if split.portion == portion]
         held = sum(int(part["length"].sum(dtype=np.int64)) for part in parts)
-        if held * math.ceil(tokens / (order.placebo_tokens or body.tokens)) < room.sum():
+        epochs = math.ceil(tokens / (order.placebo_tokens or body.tokens))
+        # A target's pool has nothing to spare, and its strands repeat a little more or less.
+        if held * (epochs + isinstance(body, Pool)) < room.sum():
             raise LabError(
                 f"One of this run's {order.strand_count} strands was dealt {held:,} tokens, and "
                 f"trains on {room.sum():,}. The corpus, or each part of a mix, needs 1% to spare. "
                 "Give it more input, or lower scale.steps=."
             )
-        return plan_order(
-            lambda: parts, len(room), room, order.sequence, order.seed, body.start, body.spread
-        )
+        where = body.start, body.spread, body.end
+        return plan_order(lambda: parts, len(room), room, order.sequence, order.seed, *where)
 
 
 def stages(orders: Sequence[TokenOrder], memory: int) -> list[Stage]:

@@ -41,7 +41,7 @@ GERMAN = f"{LINES} recipe.language.keep=[de]"
         (f"{LINES} baseline_name=all_three", "'all_three' is taken"),
         (f"build {LINES}", "Add variant=: baseline, line_punct, "),
         (f"build {LINES} variant=all", "Unknown variant 'all'"),
-        ("build +variants.a.mix=[{weight:1},{source:b,weight:1}] variant=a", "is a mix"),
+        ("inspect +variants.a.mix=[{weight:1},{source:b,weight:1}] variant=a", "is a mix"),
         ("build experiment=sweep", "A sweep writes each threshold's recipe"),
     ],
 )

@@ -1,6 +1,6 @@
 """The columns of an export, and one type for each that fits every shard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.pool.documents import EXTRA, as_json_text
 from fineweb_lab.corpus.signals.catalogue import Rounded, Signal
+from fineweb_lab.corpus.steps.order import deduplications
 from fineweb_lab.errors import LabError
 
 FINEWEB_COLUMNS = {
@@ -21,18 +22,27 @@ FINEWEB_COLUMNS = {
 
 def exported_signals(corpus: Corpus) -> Iterator[tuple[str, Signal]]:
     for rule in corpus.recipe.active_rules.values():
-        if rule.export_as in FINEWEB_COLUMNS:
-            raise LabError(f"export_as: {rule.export_as} is one of FineWeb's columns. Rename it.")
         if rule.export_as:
-            signal = corpus.signal(rule)
-            yield rule.export_as, Signal(signal.measure, signal.name) if rule.rounded else signal
-            yield from [(f"int_{rule.export_as}", signal)] if rule.rounded else []
+            name, signal = _own_name(rule.export_as), corpus.signal(rule)
+            yield name, Signal(signal.measure, signal.name) if rule.rounded else signal
+            yield from [(f"int_{name}", signal)] if rule.rounded else []
 
 
-def schema_of(corpus: Corpus, signals: dict[str, Signal]) -> pa.Schema:
+def cluster_column(corpus: Corpus) -> str | None:
+    names = (dedup.export_as for dedup in deduplications(corpus.recipe))
+    return next(map(_own_name, filter(None, names)), None)
+
+
+def _own_name(name: str) -> str:
+    if name in FINEWEB_COLUMNS:
+        raise LabError(f"export_as: {name} is one of FineWeb's columns. Rename it.")
+    return name
+
+
+def schema_of(corpora: Sequence[Corpus]) -> pa.Schema:
     """Return FineWeb's columns, then the input's other ones in a type that fits every shard."""
     seen: dict[str, dict[pa.DataType, list[Path]]] = {}
-    for path in (selection.shard.path for selection in corpus.selections):
+    for path in (selection.shard.path for corpus in corpora for selection in corpus.selections):
         for column in pq.read_schema(path):
             if column.name.startswith(EXTRA):
                 name = column.name.removeprefix(EXTRA)
@@ -42,7 +52,12 @@ def schema_of(corpus: Corpus, signals: dict[str, Signal]) -> pa.Schema:
     seen.setdefault("language_score", {}).setdefault(pa.float64(), [])
     for name in seen.keys() - (types.keys() - {"language_score"}):
         types[name] = _common_type(name, seen[name])
-    types |= {n: pa.int64() if isinstance(s, Rounded) else pa.float64() for n, s in signals.items()}
+    signals = {
+        name: pa.int64() if isinstance(signal, Rounded) else pa.float64()
+        for corpus in corpora
+        for name, signal in exported_signals(corpus)
+    } | dict.fromkeys(filter(None, map(cluster_column, corpora)), pa.int64())
+    types |= signals
     return pa.schema({name: types[name] for name in (*FINEWEB_COLUMNS, *signals, *seen)})
 
 

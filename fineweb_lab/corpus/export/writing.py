@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.export import dropped
-from fineweb_lab.corpus.export.schema import conform, exported_signals, schema_of
-from fineweb_lab.corpus.pool.columns import ShardReader, View
+from fineweb_lab.corpus.export.schema import cluster_column, conform, exported_signals, schema_of
+from fineweb_lab.corpus.pool.columns import Rows, ShardReader, View
 from fineweb_lab.corpus.pool.documents import EXTRA, LABELS
 from fineweb_lab.corpus.pool.selection import Selection
 from fineweb_lab.corpus.pool.shared_ids import SharedIds
@@ -24,12 +24,14 @@ from fineweb_lab.corpus.pool.tokens import TokenIds
 from fineweb_lab.corpus.sampling import draws, shared_ids
 from fineweb_lab.corpus.signals.catalogue import Signal
 from fineweb_lab.corpus.signals.language import LanguageId
+from fineweb_lab.corpus.steps.cluster_sizes import cluster_sizes, counting_clusters
+from fineweb_lab.corpus.steps.copies import times_of
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution import progress
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store.entries import MANIFEST, Meta, Store
 from fineweb_lab.store.tasks import Task
-from fineweb_lab.tokens.draws import draw_holding
+from fineweb_lab.tokens.draws import draw_holding, scramble
 from fineweb_lab.tokens.tokenizer import GPT2
 
 FOLDERS = ("data", "sample", "tokens", dropped.FOLDER)
@@ -46,6 +48,7 @@ class WriteFiles(Task):
     """Each selection with its final view and its `file_path`."""
     language: LanguageId | None
     signals: tuple[tuple[str, Signal], ...]
+    cluster_column: str | None
     cutoffs: tuple[tuple[str, int], ...]
     shared: SharedIds | None
     with_tokens: bool
@@ -89,18 +92,22 @@ class WriteFiles(Task):
             found = reader.column(self.language, kept)
             columns |= {name: found.values(name, kept) for name in self.language.types}
         columns |= {name: pa.array(signal.values(reader, kept)) for name, signal in self.signals}
+        if self.cluster_column:
+            columns[self.cluster_column] = pa.array(cluster_sizes(selection, kept))
         arrays = [conform(columns.get(f.name), f.type, len(kept)) for f in self.schema]
         return pa.table(arrays, schema=self.schema)
 
     def _destinations(
         self, selection: Selection, table: pa.Table
     ) -> Iterator[tuple[str, pa.Table]]:
-        for dump in table["dump"].unique().to_pylist():
-            yield f"data/{folder_name(dump)}", table.filter(pc.equal(table["dump"], dump))
-        for name, cutoff in self.cutoffs:
-            drawn = draws(selection.shard, selection.kept, self.shared)
-            if (chosen := drawn <= np.uint64(cutoff)).any():
-                yield f"sample/{name}", table.filter(chosen)
+        for number, places in enumerate(_rounds(selection)):
+            rows = table.take(places) if number else table
+            for dump in rows["dump"].unique().to_pylist():
+                yield f"data/{folder_name(dump)}", rows.filter(pc.equal(rows["dump"], dump))
+            for name, cutoff in self.cutoffs:
+                drawn = _draws(selection, selection.kept[places], number, self.shared)
+                if (chosen := drawn <= np.uint64(cutoff)).any():
+                    yield f"sample/{name}", rows.filter(chosen)
 
     def _write_tokens(self, folder: Path) -> None:
         from datatrove.pipeline.tokens.tokenizer import TokenizedFile
@@ -113,36 +120,37 @@ class WriteFiles(Task):
         )
         for selection, view, _ in self.parts:
             reader, encode = ShardReader(selection.shard), TokenIds(view, selection.counter).measure
-            for text in reader.texts(view, selection.kept):
-                file.write_bytes(encode(text)[0].tobytes())
+            ids = [encode(text)[0].tobytes() for text in reader.texts(view, selection.kept)]
+            for place in (place for places in _rounds(selection) for place in places):
+                file.write_bytes(ids[place])
         file.close()
 
 
 def export(
     executor: Executor,
-    corpus: Corpus,
+    corpora: Sequence[Corpus],
     new: Path,
     samples: Sequence[int],
     tokens: bool,
     with_dropped: bool = False,
 ) -> None:
-    """Write the corpus into an empty folder. Work that a stop would lose is kept beside it."""
-    shared = shared_ids(corpus.selections) if samples else None
-    cutoffs = tuple(_cutoff(corpus, size, shared) for size in sorted(set(samples)))
-    language = next((m for m in corpus.measures if isinstance(m, LanguageId)), None)
-    signals = tuple(exported_signals(corpus))
-    schema, staging = schema_of(corpus, dict(signals)), Store(new.parent)
-    tasks: list[Task] = [
-        WriteFiles(
-            staging, number, parts, language, signals, cutoffs, shared, tokens, str(schema), schema
-        )
-        for number, parts in enumerate(_batches(corpus))
-    ]
-    for number, parts in enumerate(_batches(corpus) if with_dropped else ()):
-        selections = tuple(selection for selection, _, _ in parts)
-        tasks += [
-            dropped.WriteDropped(staging, number, selections, corpus.reason_names, corpus.masks)
-        ]
+    """Write corpora as one, into an empty folder. What a stop would lose is kept beside it."""
+    selections = [selection for corpus in corpora for selection in corpus.selections]
+    shared = shared_ids(selections) if samples else None
+    cutoffs = tuple(_cutoff(corpora, size, shared) for size in sorted(set(samples)))
+    schema, staging, numbers = schema_of(corpora), Store(new.parent), count()
+    layout = cutoffs, shared, tokens, str(schema), schema
+    tasks: list[Task] = []
+    for corpus in corpora:
+        language = next((m for m in corpus.measures if isinstance(m, LanguageId)), None)
+        columns = language, tuple(exported_signals(corpus)), cluster_column(corpus)
+        if cluster_column(corpus):
+            executor.run_all([counting_clusters(corpus.selections)])
+        for parts, number in zip(_batches(corpus), numbers, strict=False):
+            tasks.append(WriteFiles(staging, number, parts, *columns, *layout))
+            if with_dropped:
+                own, reasons = tuple(part[0] for part in parts), corpus.reason_names
+                tasks.append(dropped.WriteDropped(staging, number, own, reasons, corpus.masks))
     executor.run("Writing", tasks)
     for folder in [task.entry.folder for task in tasks]:
         for path in [p for p in folder.rglob("*") if p.is_file() and p.name != MANIFEST]:
@@ -169,18 +177,35 @@ def _batches(corpus: Corpus) -> Iterator[tuple[tuple[Selection, View, str], ...]
         yield tuple((s, corpus.final_view(s), s.shard.documents.label) for _, s in group)
 
 
-def _cutoff(corpus: Corpus, size: int, shared: SharedIds | None) -> tuple[str, int]:
+def _rounds(selection: Selection) -> Iterator[Rows]:
+    """Yield the places of all kept documents, then of those with a second row, and so on.
+
+    Copies then lie far apart, and memory does not grow with their number.
+    """
+    times = times_of(selection)
+    return (np.flatnonzero(times > number) for number in range(times.max(initial=0)))
+
+
+def _draws(
+    selection: Selection, rows: Rows, round_number: int, shared: SharedIds | None
+) -> NDArray[np.uint64]:
+    drawn = draws(selection.shard, rows, shared)
+    return scramble(drawn + np.uint64(round_number)) if round_number else drawn
+
+
+def _cutoff(corpora: Sequence[Corpus], size: int, shared: SharedIds | None) -> tuple[str, int]:
     """Return a sample's name, and the highest draw that is in it."""
-    if size > corpus.funnel.tokens_out:
+    if size > (whole := sum(corpus.funnel.tokens_written for corpus in corpora)):
         raise LabError(
-            f"export.samples asks for {size:,} tokens, but the corpus has "
-            f"{corpus.funnel.tokens_out:,}. Ask for a smaller sample, or read more of the source."
+            f"export.samples asks for {size:,} tokens, but the corpus has {whole:,}. "
+            "Ask for a smaller sample, or read more of the source."
         )
 
     def shards() -> Iterator[tuple[NDArray[np.uint64], NDArray[np.int64]]]:
-        return (
-            (draws(s.shard, s.kept, shared), s.token_counts(ShardReader(s.shard), s.kept))
-            for s in corpus.selections
-        )
+        for selection in (selection for corpus in corpora for selection in corpus.selections):
+            kept = selection.kept
+            tokens = selection.token_counts(ShardReader(selection.shard), kept)
+            for number, places in enumerate(_rounds(selection)):
+                yield _draws(selection, kept[places], number, shared), tokens[places]
 
     return sample_name(size), int(draw_holding(size, shards))

@@ -15,6 +15,7 @@ import numpy as np
 from fineweb_lab.corpus.indexing.tokenized import IndexTokens, token_index
 from fineweb_lab.corpus.pool.selection import Selection
 from fineweb_lab.corpus.pool.shared_ids import among, hashed
+from fineweb_lab.corpus.steps.copies import times_of
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store.entries import Meta
 from fineweb_lab.store.tasks import Task
@@ -66,6 +67,7 @@ class Claim(Task):
     def compute(self, folder: Path) -> Meta:
         documents = np.load(self.index.entry.folder / "documents.npy")
         hashes = np.load(Fingerprints(self.store, self.index.selection).entry.folder / "hashes.npy")
+        hashes = hashes.repeat(times_of(self.index.selection))
         everyone = (np.load(m.entry.folder / "hashes.npy", mmap_mode="r") for m in self.members)
         holds = np.array([among(hashes, ordered) for ordered in everyone])
         odds = np.cumsum(holds * np.array(self.odds)[:, None], 0)

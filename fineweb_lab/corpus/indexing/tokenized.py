@@ -12,9 +12,10 @@ from fineweb_lab.corpus.pool.columns import FRAGMENT, ShardReader
 from fineweb_lab.corpus.pool.selection import SelectionTask
 from fineweb_lab.corpus.pool.shared_ids import SharedIds
 from fineweb_lab.corpus.pool.tokens import TokenIds
+from fineweb_lab.corpus.steps.copies import Copied, copy_numbers, times_of
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store.entries import Meta
-from fineweb_lab.tokens.index import DOCUMENT, Part, TokenIndex, content_sum
+from fineweb_lab.tokens.index import DOCUMENT, WITH_COPIES, Part, TokenIndex, content_sum
 from fineweb_lab.tokens.tokenizer import Tokenizer
 
 
@@ -29,13 +30,17 @@ class IndexTokens(SelectionTask):
     def compute(self, folder: Path) -> Meta:
         shard, kept = self.selection.shard, self.selection.kept
         column = ShardReader(shard).column(self.ids, kept)
-        documents = np.empty(len(kept), DOCUMENT)
+        repeats = isinstance(self.selection, Copied)
+        documents = np.empty(len(kept), WITH_COPIES if repeats else DOCUMENT)
         documents["id"] = self.document_ids()[kept]
         documents["content"] = column.numbers("hash", kept)
         documents["length"] = column.numbers("length", kept)
         starts = np.cumsum([0, *map(len, column.tables)])
         documents["file"] = np.searchsorted(starts, column.place[kept], "right") - 1
         documents["row"] = column.place[kept] - starts[documents["file"]]
+        if repeats:
+            documents = documents.repeat(times := times_of(self.selection))
+            documents["copy"] = copy_numbers(times) + np.repeat(times > 1, times)
         np.save(folder / "documents.npy", documents)
         tokens = int(documents["length"].sum())
         return {"needs": column.names, "tokens": tokens, "content": content_sum(documents)}

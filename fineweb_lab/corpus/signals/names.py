@@ -45,8 +45,11 @@ class Unwanted(Measure):
     @property
     def _spelt(self) -> dict[str, str]:
         """Each name as documents spell it, and as it was given."""
-        is_host = self.column == HOST
-        return {ascii_host(name.lower()) if is_host else name: name for name in self.names}
+        return {spelling(self.column, name): name for name in self.names}
+
+
+def spelling(column: str, name: str) -> str:
+    return ascii_host(name.lower()) if column == HOST else name
 
 
 def groups_of(shard: Shard, name: str) -> tuple[list[tuple[str, ...]], Rows]:

@@ -12,10 +12,11 @@ from fineweb_lab.corpus.dedup.other_corpus import InOtherCorpus
 from fineweb_lab.corpus.dedup.signatures import LineSpans, signature
 from fineweb_lab.corpus.pool.columns import VALUE, Edit, Rows, ShardReader, View
 from fineweb_lab.corpus.pool.documents import Shard
-from fineweb_lab.corpus.pool.selection import Reasons, Selection
+from fineweb_lab.corpus.pool.selection import Reasons
 from fineweb_lab.corpus.reading import whole_files
 from fineweb_lab.corpus.recipe import Dedup, Masking, Recipe
 from fineweb_lab.corpus.signals.catalogue import Signal
+from fineweb_lab.corpus.steps.cluster_sizes import AfterDuplicates
 from fineweb_lab.corpus.steps.masking import Mask
 from fineweb_lab.corpus.steps.step import Flow, Step, Work
 from fineweb_lab.execution.stage import Stage
@@ -72,15 +73,9 @@ class Deduplicate(Step):
 
 
 @dataclass(frozen=True)
-class Deduplicated(Selection):
-    duplicates: Duplicates
-    index: int
+class Deduplicated(AfterDuplicates):
     code: int
     keeps_duplicates: bool
-
-    @property
-    def previous(self) -> Selection:
-        return self.duplicates.selections[self.index]
 
     def decide(self, reader: ShardReader) -> Reasons:
         before = self.previous

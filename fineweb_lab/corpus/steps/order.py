@@ -4,12 +4,13 @@ from collections import Counter
 from functools import cache
 from typing import Any
 
-from fineweb_lab.corpus.recipe import Dedup, Recipe
+from fineweb_lab.corpus.recipe import CLUSTER_SIZE, Dedup, Recipe, Repeat
 from fineweb_lab.corpus.steps.decontaminate import Decontaminate
 from fineweb_lab.corpus.steps.deduplicate import Deduplicate
 from fineweb_lab.corpus.steps.edit import EditText
 from fineweb_lab.corpus.steps.filter import Filter
 from fineweb_lab.corpus.steps.mask import MaskAddresses
+from fineweb_lab.corpus.steps.repeat import RepeatDocuments
 from fineweb_lab.corpus.steps.step import Step
 from fineweb_lab.errors import LabError, unknown
 from fineweb_lab.imports import subclasses_in
@@ -21,9 +22,18 @@ def kinds() -> dict[str, type[Step]]:
 
 
 def steps_of(recipe: Recipe) -> list[Step]:
-    if recipe.steps is None:
-        return _finewebs_order(recipe)
-    entries = list(map(_split, recipe.steps))
+    steps = _finewebs_order(recipe) if recipe.steps is None else _listed_order(recipe)
+    if any(isinstance(step, RepeatDocuments) for step in steps[:-1]):
+        raise LabError(
+            "`repeat` must be the last of the steps, and there only once. "
+            "To multiply weights, give it `then`."
+        )
+    _check_clusters(steps)
+    return steps
+
+
+def _listed_order(recipe: Recipe) -> list[Step]:
+    entries = list(map(_split, recipe.steps or ()))
     steps = [step for name, given in entries for step in kinds()[name].parse(given, recipe)]
     for name, kind in kinds().items():
         if kind.setting and getattr(recipe, kind.setting) and (name, None) not in entries:
@@ -49,6 +59,27 @@ def deduplications(recipe: Recipe) -> list[Dedup]:
     return [step.settings for step in steps_of(recipe) if isinstance(step, Deduplicate)]
 
 
+def repeats(recipe: Recipe) -> Repeat | None:
+    return next((s.settings for s in steps_of(recipe) if isinstance(s, RepeatDocuments)), None)
+
+
+def _check_clusters(steps: list[Step]) -> None:
+    every = [step.settings for step in steps if isinstance(step, Deduplicate)]
+    last = next((d for d in reversed(every) if d.method not in ("line", "span")), None)
+    sized = last if last and last.has_clusters else None
+    if any(dedup.export_as and dedup is not sized for dedup in every):
+        raise LabError(
+            "dedup.export_as is for the last deduplication of whole documents, which must keep "
+            "survivors. Move it there, or set it to null."
+        )
+    tables = (t for s in steps if isinstance(s, RepeatDocuments) for t in s.settings.tables)
+    if not sized and any(table.by == CLUSTER_SIZE for table in tables):
+        raise LabError(
+            f"repeat by {CLUSTER_SIZE} needs a deduplication that keeps one document of each "
+            "cluster. Add 'recipe.dedup={method:minhash}'."
+        )
+
+
 def _finewebs_order(recipe: Recipe) -> list[Step]:
     rules = recipe.active_rules | recipe.rules
     early, late = (
@@ -62,6 +93,7 @@ def _finewebs_order(recipe: Recipe) -> list[Step]:
         *Decontaminate.parse(None, recipe),
         Filter(late, snapshot=recipe.snapshot, is_postponed=True),
         *MaskAddresses.parse(None, recipe),
+        *RepeatDocuments.parse(None, recipe),
     ]
 
 

@@ -12,6 +12,7 @@ from fineweb_lab.corpus.reading import Reading
 from fineweb_lab.corpus.recipe import Recipe
 from fineweb_lab.corpus.signals.catalogue import Signals
 from fineweb_lab.corpus.steps.rules import Condition, Filtered, Rules
+from fineweb_lab.corpus.steps.weights import Weights
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.tokens.tokenizer import Tokenizer
 from fineweb_lab.validation import checked
@@ -39,6 +40,7 @@ class Flow:
     conditions: tuple[Condition, ...] = ()
     signals_by_rule: Mapping[str, Signals] = field(default_factory=dict)
     shares: Mapping[str, Share] = field(default_factory=dict)
+    weights: tuple[Weights, ...] = ()
 
     @property
     def text(self) -> View:
