@@ -81,6 +81,8 @@ def run(options: Options) -> Result:
             _check_languages(spec, store)
         executor.warm_up(writing.__name__)
         whole = corpora = gather(executor, specs)
+        for corpus in corpora:
+            corpus.check_repeats()
         output.check_apart([place for corpus in corpora for place in corpus.locations])
         if weights := [part.weight for part in variant.mix]:
             corpora = mixes.mixed(executor, whole, weights, asked.mix_tokens)

@@ -22,6 +22,7 @@ _TEXT_KEY = re.compile(
     r"|.*rules\.[^.]+\.(function|filter|model|table|column|label|drop_if)"
 )
 _OPTIONAL_KEY = re.compile(
+    r"variants|"
     r"recipe\.(rules\.[^.]+\.removes|dedup\.(against|export_as)|decontaminate\.tasks|repeat\..+)"
 )
 """Few recipes have these, and the others take them without a plus."""

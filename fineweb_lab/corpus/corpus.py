@@ -13,6 +13,7 @@ from fineweb_lab.corpus.reading import Reading
 from fineweb_lab.corpus.recipe import Recipe, Rule
 from fineweb_lab.corpus.signals.catalogue import Signal, Signals
 from fineweb_lab.corpus.sources.source import Source
+from fineweb_lab.corpus.steps.deduplicate import Deduplicate
 from fineweb_lab.corpus.steps.masking import Mask
 from fineweb_lab.corpus.steps.order import deduplications, steps_of
 from fineweb_lab.corpus.steps.step import Flow, Work
@@ -172,8 +173,15 @@ def apply_recipes(executor: Executor, outlines: Sequence[Corpus], reading: Readi
 
 
 def _steps(recipe: Recipe, flow: Flow) -> Work:
-    for step in steps_of(recipe):
+    """What is only deduplicated with a sample goes along until the last deduplication."""
+    steps, sample = steps_of(recipe), flow.reading
+    last = next((step for step in reversed(steps) if isinstance(step, Deduplicate)), None)
+    flow = replace(flow, reading=sample.whole) if last else flow
+    for step in steps:
         flow = yield from step.apply(flow)
+        if step is last:
+            kept = tuple(s for s in flow.selections if not s.shard.documents.is_skimmed)
+            flow = replace(flow, reading=sample, selections=kept)
     flow = yield from flow.settled()
     yield flow.stage
     return flow

@@ -84,7 +84,10 @@ def build_corpora(
         if source == specs[0].source:
             check_requirements(settings, reading)
 
-    return gather(executor, specs, POOL_BUDGETS * settings.scale.tokens, check)
+    corpora = gather(executor, specs, POOL_BUDGETS * settings.scale.tokens, check)
+    for corpus in corpora:
+        corpus.check_repeats()
+    return corpora
 
 
 def check_requirements(settings: Settings, reading: Reading) -> None:

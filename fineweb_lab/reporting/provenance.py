@@ -33,8 +33,7 @@ def write_provenance(
     used = {(p.path.name, p.content) for p in parts if isinstance(p, Asset)}
     used |= {(p.folder.name, p.content) for p in parts if isinstance(p, Pretrained)}
     used |= {(p.label, p.file.content) for p in parts if isinstance(p, ReadFile)}
-    read = (task.file for corpus in corpora for task in corpus.reading.files)
-    inputs = {(one.shown, one.content): None for file in read for one in file.members or [file]}
+    inputs = {(f.shown, f.content): None for c in corpora for f in c.reading.whole.inputs}
     sources = [public_source(spec.source.pinned(store)) for spec in specs]
     recipes = [recipe_tree(corpus.recipe) for corpus in corpora]
     models = list(dict.fromkeys(spec.language_model for spec in specs))

@@ -89,14 +89,28 @@ def test_a_target_makes_each_arm_repeat_as_it_would_at_full_size(read):
     assert not counts(baseline) & counts(read(QUARTER, *target, seed=1)[0])
 
 
-def test_a_target_holds_for_branches_copies_and_mixes(read):
+def test_a_target_holds_for_branches_copies_and_mixes(read, executor, tmp_path):
     mix = "+variants.mix.mix=[{weight:1},{recipe:{repeat:{by:q,ranges:{1:0}}},weight:1}]"
     target = ("target.tokens=1e12", "target.pool_tokens=5e11")
-    baseline, more, mixed, _ = read(TRIPLED, mix, *target, "branch=0.4")
-    for arm in (baseline, more, mixed):
-        assert not counts(arm[:8]) & counts(arm[8:])
+    baseline, _ = read(*target, "branch=0.4")
+    assert not counts(baseline[:8]) & counts(baseline[8:])
     assert len(counts(baseline)) == 100
-    assert max(counts(more).values()) > 2 < max(counts(mixed).values())
+    settings = compose(
+        "source=files",
+        f"source.path={tmp_path}/in.jsonl",
+        "recipe=raw",
+        *SCALE,
+        TRIPLED,
+        mix,
+        *target,
+    )
+    arms = build_arms(executor, settings, settings.every_variant)
+    runs = Design(settings).runs(executor, [(arm, 0) for arm in arms], arms[0], ONE_PROCESS)
+    sizes = [sum(d["length"].sum() for d in run.order.portions[-1][0].shards()) for run in runs]
+    assert sizes[:2] == pytest.approx([400, 600], abs=2)
+    whole = [body.tokens for body, _ in arms[2].index.portions(800)]
+    pools = [body.tokens for body, _, _ in runs[2].order.portions]
+    assert pools == pytest.approx([size / 10 for size in whole], abs=3)
 
 
 def test_in_a_pool_that_is_not_used_up_copies_are_as_likely_as_any_row(read):

@@ -35,11 +35,13 @@ class WriteDropped(Task):
         path = folder / FOLDER / f"{self.number:05d}.parquet"
         with pq.ParquetWriter(path, SCHEMA, compression="zstd") as writer:
             for selection in self.selections:
-                if len(rows := np.flatnonzero(selection.reasons)):
+                shard, reasons = selection.shard, selection.reasons
+                reader, labels = ShardReader(shard), shard.read(*LABELS)
+                for rows in filter(len, shard.blocks(np.flatnonzero(reasons))):
                     columns = [
-                        ShardReader(selection.shard).texts(self.masks, rows),
-                        *selection.shard.read(*LABELS).take(rows).columns,
-                        pa.array(self.reasons).take(selection.reasons[rows] - 1),
+                        reader.texts(self.masks, rows),
+                        *labels.take(rows).columns,
+                        pa.array(self.reasons).take(reasons[rows] - 1),
                     ]
                     writer.write_table(pa.table(columns, schema=SCHEMA))
         return {}

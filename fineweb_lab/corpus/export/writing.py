@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import count, groupby
+from itertools import accumulate, count, groupby
 from pathlib import Path
 from urllib.parse import quote
 
@@ -25,17 +25,18 @@ from fineweb_lab.corpus.sampling import draws, shared_ids
 from fineweb_lab.corpus.signals.catalogue import Signal
 from fineweb_lab.corpus.signals.language import LanguageId
 from fineweb_lab.corpus.steps.cluster_sizes import cluster_sizes, counting_clusters
-from fineweb_lab.corpus.steps.copies import times_of
+from fineweb_lab.corpus.steps.copies import Counts, times_of
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution import progress
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.store.entries import MANIFEST, Meta, Store
+from fineweb_lab.store.keys import digest
 from fineweb_lab.store.tasks import Task
 from fineweb_lab.tokens.draws import draw_holding, scramble
 from fineweb_lab.tokens.tokenizer import GPT2
 
 FOLDERS = ("data", "sample", "tokens", dropped.FOLDER)
-SHARDS_PER_FILE = 16
+BLOCKS_PER_FILE = 16
 ROW_GROUP = 1000
 
 
@@ -45,7 +46,7 @@ class WriteFiles(Task):
 
     number: int
     parts: tuple[tuple[Selection, View, str], ...]
-    """Each selection with its final view and its `file_path`."""
+    """Each selection with its final view, and a hash of its files' paths."""
     language: LanguageId | None
     signals: tuple[tuple[str, Signal], ...]
     cluster_column: str | None
@@ -63,10 +64,8 @@ class WriteFiles(Task):
     def compute(self, folder: Path) -> Meta:
         writers: dict[str, pq.ParquetWriter] = {}
         with ExitStack() as stack:
-            for done, (selection, view, file_path) in enumerate(self.parts):
-                reader = ShardReader(selection.shard)
-                table = self._table(reader, selection, view, file_path)
-                for place, rows in self._destinations(selection, table):
+            for done, (selection, view, _) in enumerate(self.parts):
+                for place, rows in self._destinations(selection, view):
                     if place not in writers:
                         (folder / place).mkdir(parents=True)
                         path = folder / place / f"{self.number:05d}.parquet"
@@ -79,15 +78,14 @@ class WriteFiles(Task):
         return {}
 
     def _table(
-        self, reader: ShardReader, selection: Selection, view: View, file_path: str
+        self, reader: ShardReader, selection: Selection, view: View, labels: pa.Table, kept: Rows
     ) -> pa.Table:
-        kept = selection.kept
-        stored = selection.shard.read_labels().take(kept)
+        stored = labels.take(kept)
         columns = {n.removeprefix(EXTRA): stored[n] for n in stored.schema.names if n not in LABELS}
         columns |= {name: stored[name] for name in LABELS}
         columns["text"] = pa.array(reader.texts(view, kept), pa.string())
         columns["token_count"] = pa.array(selection.token_counts(reader, kept))
-        columns.setdefault("file_path", pa.repeat(file_path, len(kept)))
+        columns.setdefault("file_path", pa.array(selection.shard.file_paths(kept), pa.string()))
         if self.language and len(kept):
             found = reader.column(self.language, kept)
             columns |= {name: found.values(name, kept) for name in self.language.types}
@@ -97,17 +95,19 @@ class WriteFiles(Task):
         arrays = [conform(columns.get(f.name), f.type, len(kept)) for f in self.schema]
         return pa.table(arrays, schema=self.schema)
 
-    def _destinations(
-        self, selection: Selection, table: pa.Table
-    ) -> Iterator[tuple[str, pa.Table]]:
-        for number, places in enumerate(_rounds(selection)):
-            rows = table.take(places) if number else table
-            for dump in rows["dump"].unique().to_pylist():
-                yield f"data/{folder_name(dump)}", rows.filter(pc.equal(rows["dump"], dump))
-            for name, cutoff in self.cutoffs:
-                drawn = _draws(selection, selection.kept[places], number, self.shared)
-                if (chosen := drawn <= np.uint64(cutoff)).any():
-                    yield f"sample/{name}", rows.filter(chosen)
+    def _destinations(self, selection: Selection, view: View) -> Iterator[tuple[str, pa.Table]]:
+        shard = selection.shard
+        reader, labels = ShardReader(shard), shard.read_labels()
+        drawn = draws(shard, np.arange(shard.rows), self.shared)
+        for kept, times in _blocks(selection):
+            table = self._table(reader, selection, view, labels, kept)
+            for number, places in enumerate(_rounds(times)):
+                rows = table.take(places) if number else table
+                for dump in rows["dump"].unique().to_pylist():
+                    yield f"data/{folder_name(dump)}", rows.filter(pc.equal(rows["dump"], dump))
+                for name, cutoff in self.cutoffs:
+                    if (chosen := _redrawn(drawn[kept[places]], number) <= np.uint64(cutoff)).any():
+                        yield f"sample/{name}", rows.filter(chosen)
 
     def _write_tokens(self, folder: Path) -> None:
         from datatrove.pipeline.tokens.tokenizer import TokenizedFile
@@ -120,9 +120,10 @@ class WriteFiles(Task):
         )
         for selection, view, _ in self.parts:
             reader, encode = ShardReader(selection.shard), TokenIds(view, selection.counter).measure
-            ids = [encode(text)[0].tobytes() for text in reader.texts(view, selection.kept)]
-            for place in (place for places in _rounds(selection) for place in places):
-                file.write_bytes(ids[place])
+            for kept, times in _blocks(selection):
+                ids = [encode(text)[0].tobytes() for text in reader.texts(view, kept)]
+                for place in (place for places in _rounds(times) for place in places):
+                    file.write_bytes(ids[place])
         file.close()
 
 
@@ -172,24 +173,30 @@ def sample_name(tokens: int) -> str:
 
 def _batches(corpus: Corpus) -> Iterator[tuple[tuple[Selection, View, str], ...]]:
     """Group shards into files. Even a small corpus gets a few, to be written side by side."""
-    size = min(SHARDS_PER_FILE, len(corpus.selections) // 4 + 1)
-    for _, group in groupby(enumerate(corpus.selections), lambda pair: pair[0] // size):
-        yield tuple((s, corpus.final_view(s), s.shard.documents.label) for _, s in group)
+    blocks = [len(selection.shard.cuts) + 1 for selection in corpus.selections]
+    size, starts = min(BLOCKS_PER_FILE, sum(blocks) // 4 + 1), accumulate(blocks, initial=0)
+    for _, group in groupby(corpus.selections, lambda _: next(starts) // size):
+        yield tuple(
+            (s, corpus.final_view(s), digest([f.shown for f in s.shard.documents.file.files]))
+            for s in group
+        )
 
 
-def _rounds(selection: Selection) -> Iterator[Rows]:
-    """Yield the places of all kept documents, then of those with a second row, and so on.
+def _blocks(selection: Selection) -> Iterator[tuple[Rows, Counts]]:
+    """Yield the kept documents a block of text at a time, with how many rows each has."""
+    kept, times = selection.kept, times_of(selection)
+    return ((rows, times[kept.searchsorted(rows)]) for rows in selection.shard.blocks(kept))
+
+
+def _rounds(times: Counts) -> Iterator[Rows]:
+    """Yield the places of all documents, then of those with a second row, and so on.
 
     Copies then lie far apart, and memory does not grow with their number.
     """
-    times = times_of(selection)
     return (np.flatnonzero(times > number) for number in range(times.max(initial=0)))
 
 
-def _draws(
-    selection: Selection, rows: Rows, round_number: int, shared: SharedIds | None
-) -> NDArray[np.uint64]:
-    drawn = draws(selection.shard, rows, shared)
+def _redrawn(drawn: NDArray[np.uint64], round_number: int) -> NDArray[np.uint64]:
     return scramble(drawn + np.uint64(round_number)) if round_number else drawn
 
 
@@ -205,7 +212,8 @@ def _cutoff(corpora: Sequence[Corpus], size: int, shared: SharedIds | None) -> t
         for selection in (selection for corpus in corpora for selection in corpus.selections):
             kept = selection.kept
             tokens = selection.token_counts(ShardReader(selection.shard), kept)
-            for number, places in enumerate(_rounds(selection)):
-                yield _draws(selection, kept[places], number, shared), tokens[places]
+            drawn = draws(selection.shard, kept, shared)
+            for number, places in enumerate(_rounds(times_of(selection))):
+                yield _redrawn(drawn[places], number), tokens[places]
 
     return sample_name(size), int(draw_holding(size, shards))
