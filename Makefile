@@ -28,7 +28,8 @@ lint: .venv/installed
 
 gpu-check: .venv/installed
 	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'No GPU is visible.')"
-	$(BIN)/python -m pytest tests/training/test_run.py -k gpu
+	$(BIN)/python -m pytest tests/training/test_gpu.py tests/screening/test_reverse.py -k 'gpu or cuda'
+	$(BIN)/python -m analysis.gpu_memory
 	$(BIN)/python -m analysis.training_speed
 
 .venv/installed: pyproject.toml constraints.txt

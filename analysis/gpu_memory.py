@@ -35,7 +35,6 @@ CASES = [
 
 
 def two_steps(scale: Scale, chosen: devices.Numerics, layout: devices.Layout) -> None:
-    """The first makes the optimiser's state, and the second has it."""
     torch.set_default_dtype(torch.bfloat16)
     with torch.device("cuda"):
         model = Llama(scale.model, torch.bfloat16)

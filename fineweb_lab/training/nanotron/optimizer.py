@@ -71,6 +71,10 @@ class AdamW:
             fused=True,
         )
         self.param_groups = self._adam.param_groups
+        # Made at the first step, as torch would, they would land among freed activations.
+        for master in self._masters.values():
+            moments = {name: torch.zeros_like(master) for name in ("exp_avg", "exp_avg_sq")}
+            self._adam.state[master] = {"step": master.new_zeros(()), **moments}
 
     def get_base_optimizer(self) -> torch.optim.Optimizer:
         return self._adam
@@ -98,13 +102,16 @@ class AdamW:
         folder.mkdir(parents=True, exist_ok=True)
         for name, master in self._masters.items():
             if self._owners[name] == dist.get_rank():
-                save_file({"master": master, **self._adam.state[master]}, folder / name)
+                save_file(self._state(master), folder / name)
 
     def load(self, folder: Path) -> None:
         for name, master in self._masters.items():
-            state = load_file(folder / name, str(master.device))
-            master.copy_(state.pop("master"))
-            self._adam.state[master] = state
+            saved = load_file(folder / name)
+            for part, tensor in self._state(master).items():
+                tensor.copy_(saved[part])
+
+    def _state(self, master: torch.Tensor) -> Tensors:
+        return {"master": master, **self._adam.state[master]}
 
 
 def owners(sizes: dict[str, int], ranks: int) -> dict[str, int]:
