@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.screening.conftest import SIGNALS, SMALL, write_planted
 from tests.support import TINY, program, prose, write_jsonl
 
 pytestmark = pytest.mark.integration
@@ -151,3 +152,31 @@ def test_the_page_of_discover(command, open_page, tmp_path):
     page = open_page()
     expect(page.locator("h1")).to_contain_text("<b>.jsonl")
     expect(page.locator("figure").first).to_contain_text(result.candidates[0].signal)
+
+
+def test_the_page_of_a_screen_and_its_predictions_on_the_slider(command, open_page, tmp_path):
+    write_planted(tmp_path / "in.jsonl")
+    rule = "recipe.rules.digit_ratio.threshold=0.74"
+    result = command("screen", *SMALL, SIGNALS, rule, "screen.by=[kind]")
+    page, best = open_page(), result.rules[0]
+    first = page.locator("section").first
+    expect(first.locator("pre")).to_have_text(best.recipe_line)
+    expect(first.locator("b").first).to_have_text(f"{best.predicted:+.4f}")
+    expect(first.locator(".excerpt", has_text=MARKUP).first).to_be_visible()
+    expect(page.locator("#groups-1 td.text").last).to_have_text(MARKUP)
+    rows = list(csv.DictReader(saved(page, "rules.csv").read_text().splitlines()))
+    assert [float(row["predicted"]) for row in rows] == [one.predicted for one in result.rules]
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    command("inspect", *SMALL[:3], rule)
+    section = open_page().locator("[data-rule=digit_ratio]")
+    expect(section.locator(".predicted")).to_contain_text("+0.0000 (+0.0000 to +0.0000)")
+
+    def at(threshold):
+        section.locator("[type=number]").fill(str(threshold))
+        section.locator("[type=number]").press("Enter")
+        return section.locator(".predicted").text_content()
+
+    assert float(at(best.threshold).split()[4]) == pytest.approx(best.predicted, rel=0.05)
+    assert at(0.9).startswith("A looser rule cannot be predicted")

@@ -15,6 +15,10 @@ MARKUP = "</script><img src=x onerror=alert(1)>"
 
 @pytest.fixture(autouse=True)
 def planted(tmp_path):
+    write_planted(tmp_path / "in.jsonl")
+
+
+def write_planted(path):
     """Short pages of prose. Every fourth is numbers instead, which teach a model nothing."""
 
     def row(n):
@@ -27,4 +31,4 @@ def planted(tmp_path):
         kind = ("prose", "more prose")[n % 2] if n % 4 else MARKUP
         return {"id": n, "url": f"https://s{n % 5}.org/{n}", "text": text, "kind": kind, "n": n % 7}
 
-    write_jsonl(tmp_path / "in.jsonl", map(row, range(900)))
+    write_jsonl(path, map(row, range(900)))
