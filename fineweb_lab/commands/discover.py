@@ -23,7 +23,7 @@ from fineweb_lab.config.recipe_files import as_config, rule_tree
 from fineweb_lab.config.settings import Share, Variant
 from fineweb_lab.corpus import sampling
 from fineweb_lab.corpus.corpus import CorpusSpec
-from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.gather import gather_sample
 from fineweb_lab.corpus.inspection import discovery, survey
 from fineweb_lab.corpus.inspection.discovery import Candidate, DiscoverResult
 from fineweb_lab.corpus.provenance import source_name
@@ -126,7 +126,9 @@ def run(options: Options | screen.Options) -> DiscoverResult | ScreenedCandidate
     with workspace.opened(options, output) as space:
         device = space.options.devices.kind
         specs = [CorpusSpec(side.source, side.recipe, model, device) for side in options.corpora]
-        corpora = gather(space.executor, specs, sampling.TOKENS_PER_DOCUMENT * asked.documents)
+        corpora = gather_sample(
+            space.executor, specs, sampling.TOKENS_PER_DOCUMENT * asked.documents
+        )
         tables = []
         for corpus in corpora:
             if not corpus.funnel.documents_out:

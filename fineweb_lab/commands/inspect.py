@@ -6,7 +6,7 @@ from typing import Any
 from fineweb_lab import workspace
 from fineweb_lab.config.settings import CorpusOptions
 from fineweb_lab.corpus.corpus import Corpus
-from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.gather import gather, gather_sample
 from fineweb_lab.corpus.inspection import outcomes
 from fineweb_lab.corpus.inspection.rule_views import inspect_rules
 from fineweb_lab.corpus.provenance import describe_source, source_name
@@ -46,7 +46,8 @@ def run(options: Options) -> Result:
     url = options.inspect.url
     output = options.output(*() if url else pages.FILES)
     with workspace.opened(options, output) as space:
-        (corpus,) = gather(space.executor, [space.options.corpus()], AUTO_TOKENS)
+        reading = gather if url else gather_sample  # One URL is looked for in all of the source.
+        (corpus,) = reading(space.executor, [space.options.corpus()], AUTO_TOKENS)
         if not corpus.selections:
             raise LabError("The source has no document with text. `build` says what it holds.")
         funnel, names = corpus.funnel, dict.fromkeys(corpus.reason_names)

@@ -66,7 +66,7 @@ def _summarise(
         runs_trained=trained,
         runs_cached=len(runner.used) - trained,
         variants=variants,
-        source=describe_source(runner.store, arms[0].corpus),
+        source=describe_source(runner.store, arms[0].corpus, [c for a in arms for c in a.corpora]),
         sweep=swept,
         seconds=dict(runner.executor.seconds),
         versions=_versions(arms),

@@ -25,7 +25,11 @@ def rules_shown(result: ScreenResult) -> list[int]:
 
 def answer(result: ScreenResult) -> str:
     if not result.rules:
-        return "No signal varies enough among these documents to make a rule."
+        return (
+            "No signal varies enough to make a rule."
+            if result.constant
+            else "No rule was screened."
+        )
     clear = [rule for rule in result.rules if rule.is_clear and _helps(result, rule)]
     if not clear:
         return "No rule is predicted to help by more than chance would."

@@ -259,6 +259,11 @@ def source_notes(source: dict[str, Any]) -> Iterator[str]:
             "size, and no interval covers which were drawn. Repeat with another source.seed=, or "
             "raise source.tokens=."
         )
+    if others := source.get("others_with_few_files"):
+        yield (
+            f"The samples of {', '.join(others)} come from few files, and no interval covers which "
+            "were drawn. Repeat with another source.seed=, or raise source.tokens=."
+        )
 
 
 def _names(variants: list[VariantResult], **wanted: object) -> str:

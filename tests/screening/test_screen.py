@@ -138,6 +138,9 @@ def test_nothing_is_predicted_for_text_that_the_screen_never_read(command):
     variants = [f"+variants.{name}.recipe.{change}" for name, change in changes.items()]
     result = command(*SMALL, strict, *variants, "seeds=1", "placebo=false")
     assert [v.name for v in result.variants if v.predicted is not None] == ["stricter"]
+    write_jsonl(Path("more.jsonl"), [{"text": "Another file."}])
+    more = ("source.path=[in.jsonl,more.jsonl]", variants[-1], "seeds=1", "placebo=false")
+    assert command(*SMALL, strict, *more).screen is None
 
 
 def test_discover_needs_no_better_corpus(command):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fineweb_lab.corpus import sampling
 from fineweb_lab.corpus.corpus import CorpusSpec
-from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.gather import gather_sample
 from fineweb_lab.corpus.pool.documents import LABELS
 from fineweb_lab.corpus.recipe import Rule
 from fineweb_lab.corpus.signals.catalogue import SIGNAL_NAMES
@@ -19,7 +19,9 @@ def signal_frame(
     rules = spec.recipe.rules | {name: Rule(name, "<") for name in SIGNAL_NAMES}
     for name in set(names) - set(rules):
         raise unknown("signal", name, rules)
-    (corpus,) = gather(executor, [spec], documents and sampling.TOKENS_PER_DOCUMENT * documents)
+    (corpus,) = gather_sample(
+        executor, [spec], documents and sampling.TOKENS_PER_DOCUMENT * documents
+    )
     if not corpus.selections:
         raise LabError("The source has no document with text. `build` says what it holds.")
     samples = sampling.with_dropped(corpus.selections, documents)

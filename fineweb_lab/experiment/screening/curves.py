@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fineweb_lab.corpus import sampling
+from fineweb_lab.corpus.inspection.excerpts import shown_url
 from fineweb_lab.corpus.recipe import Comparison, Recipe, Rule, fires
 from fineweb_lab.corpus.signals.catalogue import SIGNAL_NAMES
 from fineweb_lab.corpus.signals.names import groups_of
@@ -106,7 +107,7 @@ def groups(screened: Screened, column: str, sign: int) -> tuple[list[Group], int
         parts += [numbers.setdefault(n[0], len(numbers)) if n and n[0] else -1 for n in own]
     if not numbers:
         raise LabError(f"No document has a {column}. Take it out of screen.by=.")
-    codes, values = np.array(parts), list(numbers)
+    codes, values = np.array(parts), list(map(shown_url if column == "url" else str, numbers))
     sizes = np.bincount(codes[codes >= 0], valuation.tokens[codes >= 0])
     largest = np.argsort(-sizes, kind="stable")[:MOST_GROUPS]
     ranks = np.full(len(values) + 1, len(largest))

@@ -25,5 +25,6 @@ def dropped_by(screened: Screened, choices: list[tuple[Curve, int]]) -> list[lis
         for one in dropped[np.unique((2 * np.arange(SHOWN) + 1) * len(dropped) // (2 * SHOWN))]:
             view = samples[owners[one]].selection.view
             (shown,) = excerpts(readers[owners[one]], view, rows[one : one + 1])
-            found[-1].append(Excerpt(shown.url, shown.text, f"{curve.values[one]:.4g}"))
+            text = "\n".join(filter(str.strip, shown.text.splitlines()))
+            found[-1].append(Excerpt(shown.url, text, f"{curve.values[one]:.4g}"))
     return found

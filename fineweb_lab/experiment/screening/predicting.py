@@ -39,7 +39,11 @@ def _drops(screened: Screened, arm: Arm) -> NDArray[np.bool_] | None:
     unseen = sum(np.count_nonzero(theirs.reasons[ours.kept]) for theirs, ours in pairs)
     if unseen > MOST_UNSEEN * corpus.funnel.documents_out:
         return None
-    return np.concatenate([s.selection.reasons[s.rows] != 0 for s in screened.samples(corpus)])
+    before, after = (
+        np.concatenate([s.selection.reasons[s.rows] for s in screened.samples(one)])
+        for one in (baseline, corpus)
+    )
+    return (before == 0) & (after != 0)
 
 
 def of_stops(

@@ -56,8 +56,12 @@ class Screened:
             whole = dict(saved)
         arrays = {name: array[is_ours[whole["shard"]]] for name, array in whole.items()}
         # Documents of some of the shards stand for those of all.
-        share = arrays["tokens"].sum() / whole["tokens"].sum()
+        share = max(arrays["tokens"].sum(), 1) / whole["tokens"].sum()
         return arrays | {"values": arrays["values"] / share}
+
+    @property
+    def has_every_seed(self) -> bool:
+        return bool(self._arrays["tokens"].any(0).all())
 
     @cached_property
     def valuation(self) -> Valuation:
@@ -81,6 +85,7 @@ def remember(
     selections = list({selection.shard.key: selection for selection in corpus.selections}.values())
     meta = {
         "shards": [selection.shard.key for selection in selections],
+        "source": _source(store, corpus),
         "method": corpus.method,
         "rules": [
             (digest(corpus.signal(rule)), rule.drop_if, rule.threshold)
@@ -125,6 +130,7 @@ def find(store: Store, corpus: Corpus, settings: Settings | None = None) -> Scre
         for entry in store.children(FOLDER)
         if ours and (ours <= (theirs := set(entry.meta["shards"])) or theirs <= ours)
     ]
+    found = [entry for entry in found if entry.meta["source"] == _source(store, corpus)]
     if found and settings:
         wanted = corpus.method, conditions(store, settings)
         found = [e for e in found if (e.meta["method"], e.meta["conditions"]) == wanted]
@@ -133,7 +139,13 @@ def find(store: Store, corpus: Corpus, settings: Settings | None = None) -> Scre
         used, made = entry.meta["used"], (entry.folder / "documents.npz").stat().st_mtime
         return entry.meta["method"] == corpus.method, used["tokens"] * len(used["seeds"]), made
 
-    return Screened(max(found, key=merit), corpus) if found else None
+    ranked = (Screened(entry, corpus) for entry in sorted(found, key=merit, reverse=True))
+    return next((one for one in ranked if one.has_every_seed), None)
+
+
+def _source(store: Store, corpus: Corpus) -> str:
+    """Tell a larger sample of a source from a source with more files."""
+    return digest(sorted(file.size for file in corpus.source.listing(store).files))
 
 
 def _located(
