@@ -35,7 +35,7 @@ class Options(ExperimentOptions):
 
     @classmethod
     def takes(cls, key: str) -> bool:
-        unused = ("max_seeds", "placebo", "wandb.project", "wandb.entity")
+        unused = ("max_seeds", "placebo", "target", "wandb.project", "wandb.entity")
         return super().takes(key) and not is_under(key, *unused)
 
 

@@ -10,7 +10,7 @@ from fineweb_lab.evaluation.scoring import Scores
 from fineweb_lab.evaluation.suite import HELDOUT, Metric, Suite
 from fineweb_lab.experiment.arms import same_source
 from fineweb_lab.experiment.difference import share_differing
-from fineweb_lab.experiment.results import Contaminated, TaskScore, VariantResult
+from fineweb_lab.experiment.results import Contaminated, Interval, TaskScore, VariantResult
 from fineweb_lab.experiment.trial import Trial
 from fineweb_lab.tokens.index import apportion
 from fineweb_lab.training.seeds import closest_rotation
@@ -127,10 +127,20 @@ def _by_task(ours: list[Scores], theirs: list[Scores], metric: Metric) -> dict[s
         benchmark_metric: Metric = "acc_norm" if metric == "acc_norm" else "bits_per_byte"
         shown: Metric = "heldout_bits_per_byte" if task == HELDOUT else benchmark_metric
         score, base = _mean(ours, shown, among), _mean(theirs, shown, among)
-        found[task] = TaskScore(
-            shown, score, None if score is None or base is None else score - base
+        found[task] = (
+            TaskScore(shown, score, None)
+            if score is None or base is None
+            else TaskScore(shown, score, score - base, _interval(ours, theirs, shown, among))
         )
     return found
+
+
+def _interval(
+    ours: list[Scores], theirs: list[Scores], metric: Metric, among: np.ndarray
+) -> Interval | None:
+    own, base = (np.nan_to_num([one.values(metric) for one in side]) for side in (ours, theirs))
+    weights, strata = ours[0].weights(metric, among), ours[0].items.subtask_of
+    return compare(base, [own], weights, strata, margin=0, higher_is_better=True)[0].interval
 
 
 def _mean(scores: list[Scores], metric: Metric, among: np.ndarray | bool) -> float | None:

@@ -1,7 +1,7 @@
 """An experiment, from variants to verdicts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from fineweb_lab.corpus.provenance import describe_source
 from fineweb_lab.evaluation.scoring import Scores
@@ -72,6 +72,7 @@ def _summarise(
         versions=_versions(arms),
         paper=settings.paper,
         start_from=settings.start_from,
+        target=asdict(settings.target) if settings.target.epochs else None,
         branch=runner.design.branch,
         tokens_computed=sum(run.tokens_computed for run in runner.trained.values()),
     )

@@ -17,6 +17,8 @@ class TaskScore:
     metric: str
     score: float | None
     delta: float | None
+    interval: Interval | None = None
+    """Of the delta. It holds for this task and this variant alone."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,8 @@ class ExperimentResult:
     """By this command, with the trunks that it trained."""
     start_from: str | None = None
     next_step: NextStep | None = None
+    target: dict[str, int] | None = None
+    """The `tokens` and `pool_tokens` of the real run whose repetition the arms have."""
     screen: ScreenUsed | None = None
     """The one behind the variants' predictions, and a budgeted sweep's first round."""
 

@@ -68,8 +68,14 @@ def setting(result: ExperimentResult) -> str:
     return (
         f"scale={result.scale}: {result.parameters:,} parameters, {result.tokens_per_run:,} tokens "
         f"a run, {seeds} seed{'s' * (most > 1)}. {design(result)} "
-        f"The score is {measure(result)}."
+        + (f"Each arm repeats as it would in {target(result)}. " if result.target else "")
+        + f"The score is {measure(result)}."
     )
+
+
+def target(result: ExperimentResult) -> str:
+    tokens, pool = map(compact, (result.target or {}).values())
+    return f"a run of {tokens} tokens on a pool of {pool}"
 
 
 def design(result: ExperimentResult) -> str:
@@ -135,12 +141,20 @@ def funnel(funnel: dict[str, Any]) -> Table:
         ("out", funnel["documents_out"], funnel["tokens_out"]),
     ]
     rows = [row(*steps[0]), *(row(f"- {n}", *rest) for n, *rest in steps[1:-1]), row(*steps[-1])]
+    if copies := funnel.get("copies"):
+        added = ("copies", copies, funnel["copy_tokens"])
+        whole = ("rows", steps[-1][1] + copies, steps[-1][2] + added[2])
+        steps, rows = [*steps, added, whole], [*rows, row("+ copies", *added[1:]), row(*whole)]
     columns = ("step", "documents", "share", "tokens", "share")
     return Table(columns, rows, exact=[("step", "documents", "tokens"), *steps])
 
 
 def answer(result: ExperimentResult) -> str:
     """Return the finding in a sentence or two."""
+    return f"For {target(result)}: {_finding(result)}" if result.target else _finding(result)
+
+
+def _finding(result: ExperimentResult) -> str:
     if result.sweep and result.sweep.recipe_line:
         return f"The best threshold of {result.sweep.rule} is {result.sweep.recommended!r}."
     base = "the baseline" if result.baseline == "baseline" else result.baseline
@@ -198,7 +212,12 @@ def notes(result: ExperimentResult) -> Iterator[str]:
         elif variant.epochs > 1:
             yield f"{variant.name} went through its text {variant.epochs:.2f} times."
         if variant.name == PLACEBO and variant.verdict in ("better", "worse"):
-            yield "The placebo drops documents at random, yet got a verdict. Distrust the others."
+            yield (
+                "The placebo drops documents at random, so its delta is what those repeats cost."
+                if variant.epochs > max(variants[0].epochs, 1)
+                else "The placebo drops documents at random, yet got a verdict. "
+                "Distrust the others."
+            )
     if any(len(variant.scores) < len(result.seeds) for variant in variants):
         yield "Scores over different seeds do not compare. Each delta is over the same seeds."
     if len(result.seeds) == 1:

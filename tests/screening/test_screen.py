@@ -132,6 +132,7 @@ def test_nothing_is_predicted_for_text_that_the_screen_never_read(command):
     assert "looser rule cannot be predicted" in Path("screen/report.html").read_text()
     changes = {
         "looser": "rules.digit_ratio.threshold=0.9",
+        "repeated": "repeat={by:kind,times:{prose:2}}",
         "edited": "pii={emails:true}",
         "stricter": "rules.character_count.threshold=130",
     }
@@ -141,6 +142,15 @@ def test_nothing_is_predicted_for_text_that_the_screen_never_read(command):
     write_jsonl(Path("more.jsonl"), [{"text": "Another file."}])
     more = ("source.path=[in.jsonl,more.jsonl]", variants[-1], "seeds=1", "placebo=false")
     assert command(*SMALL, strict, *more).screen is None
+
+
+def test_a_documents_copies_are_valued_together(command):
+    given = ("screen", *SMALL, "screen.signals=[]", "screen.by=[kind]", "seeds=1")
+    shares = [
+        {group.value: group.removes for group in command(*given, *more).groups["kind"]}["prose"]
+        for more in ((), ("recipe.repeat={by:kind,times:{prose:3}}",))
+    ]
+    assert shares[1] > 1.5 * shares[0]
 
 
 def test_discover_needs_no_better_corpus(command):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fineweb_lab.corpus.recipe import Rule, fires
+from fineweb_lab.corpus.steps.order import repeats
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.experiment.arms import Arm
 from fineweb_lab.experiment.screening.curves import at_thresholds, measured
@@ -29,7 +30,9 @@ def of_arms(screened: Screened, arms: Sequence[Arm]) -> dict[str, Effects]:
 
 def _drops(screened: Screened, arm: Arm) -> NDArray[np.bool_] | None:
     baseline, corpus = screened.corpus, arm.corpus
-    settings = [replace(one.recipe, rules={}, steps=None) for one in (baseline, corpus)]
+    settings = [
+        (replace(r, rules={}, steps=None), repeats(r)) for r in (baseline.recipe, corpus.recipe)
+    ]
     shards = [
         [(s.shard.key, one.final_view(s)) for s in one.selections] for one in (baseline, corpus)
     ]

@@ -68,6 +68,8 @@ def for_screening(settings: Own) -> Own:
             "A screen takes the second half of the items, and leaves the first to confirm it. "
             "Set eval.half=null."
         )
+    if settings.target.epochs:
+        raise LabError("A screen cannot predict what a target's repeats cost. Take `target` out.")
     branch, recipe = settings.branch, settings.recipe
     if swept := settings.sweep and settings.sweep.rule:
         if swept not in recipe.rules:

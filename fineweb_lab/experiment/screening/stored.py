@@ -123,6 +123,8 @@ def conditions(store: Store, settings: Settings) -> str:
 
 def find(store: Store, corpus: Corpus, settings: Settings | None = None) -> Screened | None:
     """Return the best screen of a corpus's source. With settings, one that predicts its runs."""
+    if settings and settings.target.epochs:
+        return None  # A screen knows nothing of what repeats cost.
     ours = {selection.shard.key for selection in corpus.selections}
     # A larger sample of a source holds a smaller one.
     found = [

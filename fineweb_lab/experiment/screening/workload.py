@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from fineweb_lab.config.settings import Settings
+from fineweb_lab.config.settings import Settings, Target
 from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.execution.executor import Executor
@@ -32,7 +32,8 @@ class ScreenWork:
 
 def screen_work(executor: Executor, settings: Settings, kind: str) -> ScreenWork:
     """`kind` is the device that the hours are for."""
-    settings = for_screening(replace(settings, eval=replace(settings.eval, half=None)))
+    whole = replace(settings.eval, half=None)
+    settings = for_screening(replace(settings, eval=whole, target=Target()))
     design, scale, seeds = Design(settings), settings.scale, settings.starting_seeds
     steps, missing, trunks, refusal = scale.steps - design.trunk_steps, seeds, seeds, None
     if executor.store.names("runs") or executor.store.names("reversals"):
