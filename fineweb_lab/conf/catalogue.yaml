@@ -85,6 +85,8 @@ blocklists: []  # Files of hosts or URLs, one per line, for the rule `blocklist`
 language:
   keep: [en]
   newline: ""
+  stop_words: null  # The languages' own.
+  config: null  # For recipe=fineweb2: one of FineWeb-2's language files.
 edits: []  # Your functions from text to text, as file.py:name.
 line_edits: null
 tidy_lines: true  # Line endings, blank lines and trailing space change no built-in signal.

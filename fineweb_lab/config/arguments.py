@@ -18,7 +18,7 @@ _TEXT_KEY = re.compile(
     r"|eval\.heldout|eval\.custom\.[^.]+\.path|scale\.tokenizer\.name"
     r"|source\.(path|url|dump|config|revision|columns\.\w+|files)|compare\.paths|executor\.address"
     r"|executor\.[cg]pu\.(setup|partition|account|qos|sbatch\.[\w-]+)"
-    r"|recipe\.(dedup\.against|decontaminate\.tasks|repeat\.by)"
+    r"|recipe\.(dedup\.against|decontaminate\.tasks|repeat\.by|language\.config)"
     r"|.*rules\.[^.]+\.(function|filter|model|table|column|label|drop_if)"
 )
 _OPTIONAL_KEY = re.compile(

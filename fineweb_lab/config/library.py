@@ -86,9 +86,10 @@ def as_given(group: str, name: str) -> str:
     return _typed.get((group, name), name)
 
 
-def load(path: Path) -> Tree:
+def load(path: Path, as_hydra: bool = True) -> Tree:
+    """Other programs' files are plain YAML, in which `${` is only text."""
     try:
-        tree = _parse(path.read_text(encoding="utf-8-sig"))
+        tree = (_parse if as_hydra else yaml.safe_load)(path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise LabError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:

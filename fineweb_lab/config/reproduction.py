@@ -86,7 +86,7 @@ def config_text(settings: Settings, variants: Mapping[str, Variant], branch: flo
         "branch": branch,
         **{key: getattr(settings, key) for key in keys},
         **({"target": asdict(settings.target)} if settings.target.epochs else {}),
-        "language_model": settings.language_model_for(settings.source),
+        "language_model": settings.language_model_for(settings.source, settings.recipe),
         "variants": {name: public_variant(variant) for name, variant in variants.items()},
     }
     return as_yaml(tree)

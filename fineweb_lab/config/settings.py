@@ -1,20 +1,23 @@
 """The settings of a corpus and of an experiment, and the options of commands that take them."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from fineweb_lab.config import variants
+from fineweb_lab.config.arguments import keys_given
 from fineweb_lab.config.library import Tree
 from fineweb_lab.config.options import Options, is_under
 from fineweb_lab.config.paper import Paper
 from fineweb_lab.corpus.corpus import CorpusSpec
-from fineweb_lab.corpus.recipe import Recipe
+from fineweb_lab.corpus.recipe import Recipe, has_script
 from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.errors import LabError
 from fineweb_lab.evaluation.suite import Suite
+from fineweb_lab.tokens.tokenizer import GPT2, LEARNT
 from fineweb_lab.training.devices import Devices
 from fineweb_lab.training.scale import Scale
 
@@ -100,12 +103,17 @@ class CorpusSettings:
     def baseline(self) -> Variant:
         return Variant(self.source, self.recipe)
 
-    def language_model_for(self, source: Source) -> str:
-        return self.language_model or source.language_model
+    def language_model_for(self, source: Source, recipe: Recipe) -> str:
+        is_glotlid = source.language_model == "lid176" and any(
+            map(has_script, recipe.language.keep or ())
+        )
+        return self.language_model or ("glotlid" if is_glotlid else source.language_model)
 
     def corpus(self, part: Variant | Ingredient | None = None) -> CorpusSpec:
         source, recipe = (part or self).source, (part or self).recipe
-        return CorpusSpec(source, recipe, self.language_model_for(source), self.devices.kind)
+        return CorpusSpec(
+            source, recipe, self.language_model_for(source, recipe), self.devices.kind
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,3 +196,14 @@ class ExperimentOptions(Options, Settings):
     @classmethod
     def resolve(cls, tree: Tree) -> Tree:
         return variants.resolve(super().resolve(tree))
+
+    @classmethod
+    def of(cls, tree: Tree, overrides: Sequence[str]) -> Self:
+        """GPT-2's first tokens are English, so a small scale learns another language's own."""
+        options = super().of(tree, overrides)
+        scale, is_named = options.scale, "scale.tokenizer.name" in keys_given(overrides)
+        is_cut = scale.tokenizer.name == GPT2 and scale.tokenizer.cut_to
+        if not is_cut or is_named or options.start_from or options.recipe.may_keep_english:
+            return options
+        learnt = replace(scale.tokenizer, name=LEARNT)
+        return replace(options, scale=replace(scale, tokenizer=learnt))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fineweb_lab.config import library
+from fineweb_lab.config.language_files import with_language_file
 from fineweb_lab.config.library import Tree, keys_of
 from fineweb_lab.corpus.formats.source_file import is_url
 from fineweb_lab.corpus.sources.source import kinds
@@ -182,6 +183,7 @@ def _recipe(recipe: Any, place: str) -> Any:
     """Check a recipe's rules, and give each its signal."""
     if not isinstance(recipe, dict) or not isinstance(recipe.get("rules"), dict):
         return recipe  # pydantic says what is wrong.
+    recipe = with_language_file(recipe, place)
     rules = {
         name: _rule(name, rule, f"{place}.rules.{name}") for name, rule in recipe["rules"].items()
     }

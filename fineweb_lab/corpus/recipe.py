@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -128,12 +129,21 @@ class Rule:
         return bool(self.model) if self.after_dedup is None else self.after_dedup
 
 
+def has_script(label: str) -> bool:
+    """Whether a language's label is like GlotLID's, such as deu_Latn."""
+    return bool(re.fullmatch(r"[a-z]{3}_[A-Z][a-z]{3}", label))
+
+
 @dataclass(frozen=True)
 class Language:
     keep: tuple[str, ...] | None = ("en",)
     """fastText's labels of the languages to keep; null for any that it is confident about."""
     newline: str = ""
     """What fastText, which reads one line, is given in place of each newline."""
+    stop_words: tuple[str, ...] | None = None
+    """Null for the languages' own."""
+    config: None = None
+    """A FineWeb-2 language file, until it has been read into the recipe."""
 
 
 @dataclass(frozen=True)
@@ -308,6 +318,10 @@ class Recipe:
     def languages_kept(self) -> tuple[str, ...]:
         """None are named if it keeps any."""
         return (self.language.keep or ()) if "language" in self.active_rules else ()
+
+    @property
+    def may_keep_english(self) -> bool:
+        return not self.languages_kept or bool({"en", "eng_Latn"} & {*self.languages_kept})
 
     @property
     def active_rules(self) -> dict[str, Rule]:

@@ -10,6 +10,7 @@ from fineweb_lab.config.variants import PLACEBO
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.export.mixes import part_name
 from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.indexing.learning import learnt_tokenizer
 from fineweb_lab.corpus.indexing.mixing import share_out
 from fineweb_lab.corpus.indexing.tokenized import IndexTokens, indexed, token_index
 from fineweb_lab.corpus.reading import Reading
@@ -21,7 +22,7 @@ from fineweb_lab.execution.executor import Executor
 from fineweb_lab.experiment.results import MixPart
 from fineweb_lab.store.entries import Store
 from fineweb_lab.tokens.index import Blend, TokenIndex, apportion
-from fineweb_lab.tokens.tokenizer import Tokenizer, load_tokenizer
+from fineweb_lab.tokens.tokenizer import LEARNT, Tokenizer, load_tokenizer
 
 POOL_BUDGETS = 6
 """What `source.tokens=auto` keeps, in budgets: enough for seeds to read different documents.
@@ -63,13 +64,14 @@ class Arm:
         return self.index.key, self.placebo_tokens
 
 
-def training_tokenizer(store: Store, settings: Settings) -> Tokenizer:
+def training_tokenizer(store: Store, settings: Settings) -> Tokenizer | None:
+    """Return None for one that is learnt, which the source must be read for."""
     choice, vocabulary = settings.scale.tokenizer, settings.scale.model.vocabulary
-    tokenizer = load_tokenizer(store, choice.name, choice.cut_to)
-    if tokenizer.size > vocabulary:
+    tokenizer = None if choice.name == LEARNT else load_tokenizer(store, choice.name, choice.cut_to)
+    if (size := tokenizer.size if tokenizer else choice.cut_to or 0) > vocabulary:
         raise LabError(
-            f"The tokenizer {choice.name} has {tokenizer.size:,} tokens, but the vocabulary "
-            f"holds {vocabulary:,}. Set scale.model.vocabulary={tokenizer.size}."
+            f"The tokenizer {choice.name} has {size:,} tokens, but the vocabulary "
+            f"holds {vocabulary:,}. Set scale.model.vocabulary={size}."
         )
     return tokenizer
 
@@ -108,7 +110,13 @@ def build_arms(
     executor: Executor, settings: Settings, variants: Mapping[str, Variant]
 ) -> list[Arm]:
     """Return an arm for each variant, or refuse one that cannot fill the budget."""
-    tokenizer = training_tokenizer(executor.store, settings)
+    scale = settings.scale
+    tokenizer = training_tokenizer(executor.store, settings) or learnt_tokenizer(
+        executor,
+        settings.corpus(),
+        scale.tokenizer.cut_to or scale.model.vocabulary,
+        POOL_BUDGETS * scale.tokens,
+    )
     corpora = build_corpora(executor, settings, variants)
     built = zip(corpora, indexed(executor, corpora, tokenizer), strict=True)
     arms = []

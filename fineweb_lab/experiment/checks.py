@@ -90,16 +90,14 @@ def _most_tokens(executor: Executor, settings: Settings, part: Ingredient) -> in
 
 def _check_language(options: ExperimentOptions, recipes: list[Recipe]) -> None:
     """The suites' own benchmarks are English, and say nothing about a corpus without any."""
-    kept = [
-        recipe.language.keep if "language" in recipe.active_rules else None for recipe in recipes
-    ]
     suites = [library.load(path)["tasks"] for path in library.files("eval").values()]
     is_named = any(override.lstrip("+").startswith("eval.tasks=") for override in options.overrides)
     if is_named or list(options.eval.tasks) not in suites or "heldout" in options.eval.metric:
         return
-    if all(keep and not {"en", "eng_Latn"} & set(keep) for keep in kept):
+    if not any(recipe.may_keep_english for recipe in recipes):
+        kept = ", ".join(recipes[0].languages_kept)
         raise LabError(
-            f"The recipe keeps only {', '.join(kept[0] or ())}, but English benchmarks would "
+            f"The recipe keeps only {kept}, but English benchmarks would "
             "decide. Give tasks in that language under eval.custom, with 'eval.tasks=[]'. To "
             "score on English all the same, name the benchmarks in eval.tasks=."
         )

@@ -10,16 +10,14 @@ import numpy as np
 
 from fineweb_lab.config.settings import Ingredient, Settings
 from fineweb_lab.config.variants import PLACEBO
-from fineweb_lab.corpus.corpus import CorpusSpec
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.evaluation.scoring import Scores
-from fineweb_lab.experiment.arms import Arm
+from fineweb_lab.experiment.arms import Arm, training_tokenizer
 from fineweb_lab.experiment.design import Design
 from fineweb_lab.experiment.records import differing
 from fineweb_lab.experiment.results import ExperimentResult, ScaleVerdicts
 from fineweb_lab.store.entries import Meta, NotStoredError, Store
 from fineweb_lab.store.keys import digest, lineage
-from fineweb_lab.tokens.tokenizer import load_tokenizer
 from fineweb_lab.training.pools import Shrinking
 from fineweb_lab.training.run import Branch, Run
 from fineweb_lab.training.sides import Division, Side
@@ -32,6 +30,7 @@ Conditions = dict[str, str]
 def conditions(store: Store, design: Design, baseline: Arm | None) -> Conditions:
     """Return what must be equal for two runs to be compared or their noise to be shared."""
     settings, scale = design.settings, design.settings.scale
+    tokenizer = baseline.index.tokenizer if baseline else training_tokenizer(store, settings)
     code = lineage(Run, Scores)
     own = (kind for kind in lineage(Branch, Division, Side) if kind not in code)
     # A revision that is only inherited from `Run` is already in `code`.
@@ -40,7 +39,7 @@ def conditions(store: Store, design: Design, baseline: Arm | None) -> Conditions
     pools = digest(settings.target.epochs, baseline and baseline.index, Shrinking.revision)
     return {
         "model": digest(scale.model),
-        "tokenizer": load_tokenizer(store, scale.tokenizer.name, scale.tokenizer.cut_to).key,
+        "tokenizer": tokenizer.key if tokenizer else "",
         "budget": digest(scale.steps, scale.batch, scale.sequence),
         "optimiser": digest(scale.optimizer),
         "suite": digest(Items.of(store, settings.eval), settings.eval.metric),
@@ -137,9 +136,7 @@ def _question(store: Store, settings: Settings) -> str:
 
     def content(part: Ingredient) -> object:
         source, recipe = part.source, part.recipe
-        corpus = CorpusSpec(source, recipe, settings.language_model_for(source), "cpu").outline(
-            store
-        )
+        corpus = replace(settings.corpus(part), device="cpu").outline(store)
         swept = recipe.rules[asked.rule] if asked and asked.rule else None
         return (
             (sizes[source], source.seed, part.weight),

@@ -10,6 +10,7 @@ from fineweb_lab.config.recipe_files import as_config, recipe_tree
 from fineweb_lab.config.reproduction import public_source
 from fineweb_lab.corpus.corpus import Corpus, CorpusSpec
 from fineweb_lab.corpus.pool.documents import ReadFile
+from fineweb_lab.corpus.signals.splitters import Lexicon
 from fineweb_lab.io.pretrained import Pretrained
 from fineweb_lab.store.entries import Store
 from fineweb_lab.store.keys import Asset, Keyed, library_version, parts_of
@@ -30,6 +31,7 @@ def write_provenance(
     """`weights` are those of a mix. Without them there is one corpus."""
     parts = list(parts_of([spec.outline(store).ingredients for spec in specs]))
     libraries = {name for part in parts if isinstance(part, Keyed) for name in part.libraries}
+    libraries |= {name for p in parts if isinstance(p, Lexicon) for name, _ in p.versions}
     used = {(p.path.name, p.content) for p in parts if isinstance(p, Asset)}
     used |= {(p.folder.name, p.content) for p in parts if isinstance(p, Pretrained)}
     used |= {(p.label, p.file.content) for p in parts if isinstance(p, ReadFile)}

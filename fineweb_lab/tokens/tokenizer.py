@@ -15,6 +15,8 @@ from fineweb_lab.store.keys import Asset
 from fineweb_lab.store.tasks import Task
 
 GPT2 = "openai-community/gpt2"
+LEARNT = "learnt"
+"""In place of a name: one that is learnt from the baseline's source."""
 GPT2_REVISION = "607a30d783dfa663caf39e06633721c8d4cfcd7e"
 # The bound on whitespace is ours: a million spaces in a row would overflow the matcher's stack.
 GPT2_PATTERN = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s{1,10000}(?!\S)|\s"

@@ -35,7 +35,9 @@ def test_later_wins_recipe_experiment_command_line_variant():
     assert threshold(settings.variants["short_lines"], "short_line_ratio") == 0.67
 
 
-@pytest.mark.parametrize("name", library.files("recipe"))
+@pytest.mark.parametrize(
+    "name", [name for name in library.files("recipe") if "fineweb2" not in name]
+)
 def test_a_written_recipe_reads_back_the_same(name, write):
     recipe = compose(f"recipe={name}").recipe
     write("recipes/copy.yaml", yaml.safe_dump(recipe_tree(recipe)))

@@ -210,8 +210,8 @@ def test_english_is_kept_unless_the_recipe_says_otherwise(decide):
     assert decide(rows, recipe="fineweb") == [None, "language"]
     assert decide(rows, "recipe.language.keep=[de]", recipe="fineweb") == ["language", None]
     assert decide(rows, "recipe.language.keep=[en,de]", recipe="fineweb") == [None, None]
-    with pytest.raises(LabError, match="cannot split 'zh' into words"):
-        decide(rows, "recipe.language.keep=[zh,en]", recipe="fineweb")
+    with pytest.raises(LabError, match="no words or stop words for 'war'"):
+        decide(rows, "recipe.language.keep=[war,en]", recipe="fineweb")
     with pytest.raises(LabError, match="Did you mean 'en'"):
         decide(rows, "recipe.language.keep=[eng]", recipe="fineweb")
 

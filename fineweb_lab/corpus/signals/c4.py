@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from fineweb_lab.corpus.pool.columns import Edit
 from fineweb_lab.corpus.recipe import LineEdits
 from fineweb_lab.corpus.signals.group import Context, Group
+from fineweb_lab.corpus.signals.splitters import Languages
 
 NO_EDITS = LineEdits(None, False, False, None, False, False)
 _CITATION = re.compile(r"\[(?:\d*|edit|citation needed)]")
@@ -59,7 +60,7 @@ class C4Statistics(Group):
     """Measured while the lines are edited, so a line that is removed early cannot count."""
 
     edits: LineEdits
-    languages: tuple[str, ...]
+    languages: Languages
     libraries = ("spacy",)
     READS = "text"
     SIGNALS: ClassVar = {

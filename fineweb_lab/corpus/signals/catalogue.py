@@ -15,7 +15,7 @@ from fineweb_lab.corpus.signals import columns, functions
 from fineweb_lab.corpus.signals.c4 import EditLines
 from fineweb_lab.corpus.signals.classifiers import classifier_measure
 from fineweb_lab.corpus.signals.group import Context, Group, Reads
-from fineweb_lab.corpus.signals.language import LanguageId
+from fineweb_lab.corpus.signals.language import LanguageId, label_of
 from fineweb_lab.corpus.signals.names import Unwanted
 from fineweb_lab.corpus.signals.user_code import UserCode, declared_assets, locate_code
 from fineweb_lab.errors import LabError, unknown
@@ -127,7 +127,10 @@ class Signals:
             Context(self.store, self.recipe, self.language_model, views, self.line_edits)
         )
         if isinstance(group, LanguageId):
-            return LanguageScore(group, name, self.recipe.language.keep)
+            keep = self.recipe.language.keep
+            return LanguageScore(
+                group, name, keep and tuple(label_of(group.model, k) for k in keep)
+            )
         return Signal(group, name)
 
     def _code(self, reference: str, files: tuple[str, ...] = ()) -> UserCode:

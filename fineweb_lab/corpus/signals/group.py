@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from fineweb_lab.corpus.pool.columns import Measure, Rows, ShardReader, View
 from fineweb_lab.corpus.recipe import LineEdits, Recipe
+from fineweb_lab.corpus.signals.splitters import Languages, languages_of
 from fineweb_lab.corpus.signals.tidy import TidyLines
 from fineweb_lab.errors import LabError
 from fineweb_lab.store.entries import Store
@@ -33,7 +34,7 @@ class Context:
         return () if reads == "URL" else self.tidied(self.views[reads])
 
     @property
-    def languages(self) -> tuple[str, ...]:
+    def languages(self) -> Languages:
         """Those whose tokenizer and stop words apply."""
         if not self.recipe.language.keep:
             raise LabError(
@@ -42,7 +43,7 @@ class Context:
                 "'recipe.language.keep=[de,fr]', or start from recipe=raw with "
                 "recipe.rules.language.threshold=0.65 and add no rule that counts those."
             )
-        return self.recipe.language.keep
+        return languages_of(self.recipe.language)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Group(Measure):
 class WordGroup(Group):
     """A group that splits the text into a language's words."""
 
-    languages: tuple[str, ...]
+    languages: Languages
 
     @classmethod
     def of(cls, context: Context) -> Self:

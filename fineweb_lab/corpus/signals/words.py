@@ -1,21 +1,22 @@
-"""spaCy's tokens, as arrays.
+"""A language's words, as arrays.
 
 spaCy splits at whitespace first and treats each chunk alone, so a chunk's tokens can be remembered.
-A document then costs one dictionary look-up per chunk.
+A document then costs one dictionary look-up per chunk. Other splitters read the whole text.
 """
 
 import re
 import struct
 import unicodedata
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from datatrove.utils.text import PUNCTUATION_SET
+from datatrove.utils.text import PUNCTUATION_SET, simplify_text
 from numpy.typing import NDArray
 
 from fineweb_lab.corpus.signals.spacy_patches import import_spacy
+from fineweb_lab.corpus.signals.splitters import Languages, Lexicon, stock_splitter, table
 from fineweb_lab.errors import LabError
 
 # `hash` is polynomial in the characters and `power` is the base raised to the length, so that the
@@ -29,6 +30,8 @@ ENGLISH_STOP_WORDS = frozenset({"the", "be", "to", "of", "and", "that", "have", 
 LONGEST_CHUNK = 1000
 """Longer runs without a space are tokenized in parts, because spaCy is quadratic in them."""
 REMEMBERED_CHUNKS = 300_000
+LONGEST_SUFFIX = 24
+"""No rule of spaCy's takes more off the end of a chunk, but those for a run of one mark."""
 
 # A word or number with at most one mark on each side, which English rules always split off. Most
 # new chunks are of this kind, and spaCy takes twenty times as long to say so.
@@ -61,15 +64,26 @@ class ChunkCache(dict[str, bytes]):
 class Words:
     """The tokenizer and stop words for a recipe's languages. The first sets the tokenizer."""
 
-    def __init__(self, languages: tuple[str, ...]) -> None:
-        self._spacy = import_spacy()
-        self._rules = self._defaults(languages[0])
-        self._is_english = languages[0] == "en"
+    def __init__(self, languages: Languages) -> None:
+        first, self._spacy = languages[0], import_spacy()
+        splitter = first if isinstance(first, str) else first.splitter
+        self._has_rules = isinstance(first, str) or not first.versions
+        self._label = first.label if isinstance(first, Lexicon) else first
+        self._rules = self._defaults(splitter if self._has_rules else "xx")
+        self._is_english = splitter == "en"
+        # datatrove's splitter keeps a few abbreviations with a space in them whole, as `EE. UU.`.
+        special = self._rules.tokenizer_exceptions if self._label in table() else None
+        self._spaced = [text for text in special or () if len(text.split()) > 1]
         self._stop_words = frozenset().union(*map(self._stop_list, languages))
         self._sentence_ends = frozenset(self._spacy.pipeline.Sentencizer.default_punct_chars)
         self._cache = ChunkCache(self._describe_chunk, self.forget)
         self._token_cache = ChunkCache(self._describe, self.forget)
+        self._plain_cache = ChunkCache(self._plain_chunk, self.forget)
         self.forget()
+
+    @cached_property
+    def _split_whole(self) -> Callable[[str], list[str]]:
+        return stock_splitter(self._label)
 
     def forget(self) -> None:
         """Start spaCy's tokenizer afresh, since its vocabulary only grows."""
@@ -78,7 +92,7 @@ class Words:
             self._spacy.vocab.Vocab(),
             rules=rules.tokenizer_exceptions,
             prefix_search=util.compile_prefix_regex(rules.prefixes).search,
-            suffix_search=util.compile_suffix_regex(rules.suffixes).search,
+            suffix_search=_near_the_end(util.compile_suffix_regex(rules.suffixes)),
             infix_finditer=util.compile_infix_regex(rules.infixes).finditer,
             token_match=rules.token_match,
             url_match=rules.url_match,
@@ -86,7 +100,9 @@ class Words:
 
     def split(self, chunk: str) -> list[str]:
         """Return the tokens of a run of characters without whitespace."""
-        special = self._rules.tokenizer_exceptions
+        special = self._rules.tokenizer_exceptions or {}
+        if not self._has_rules:
+            return self._split_whole(chunk)
         if len(chunk) > LONGEST_CHUNK:
             starts = range(0, len(chunk), LONGEST_CHUNK)
             return [t for i in starts for t in self.split(chunk[i : i + LONGEST_CHUNK])]
@@ -99,7 +115,32 @@ class Words:
         return [token.text for token in self._tokenizer(chunk)]
 
     def tokens(self, text: str) -> NDArray[np.void]:
-        return np.frombuffer(self._cache.joined(text), TOKEN)
+        if not self._has_rules:
+            tokens = self._split_whole(text)
+        elif found := [spaced for spaced in self._spaced if spaced in text]:
+            tokens = self._around(found, text)
+        else:
+            return np.frombuffer(self._cache.joined(text), TOKEN)
+        return np.frombuffer(b"".join(map(self._token_cache.__getitem__, tokens)), TOKEN)
+
+    def plain(self, text: str) -> bytes:
+        """Return the words as deduplication compares them, each followed by a space."""
+        if self._has_rules:
+            return self._plain_cache.joined(text)
+        return "".join([f"{word} " for word in self._split_whole(simplify_text(text))]).encode()
+
+    def _plain_chunk(self, chunk: str) -> bytes:
+        simple = chunk.lower() if chunk.isascii() and chunk.isalpha() else simplify_text(chunk)
+        return "".join([f"{t} " for part in simple.split() for t in self.split(part)]).encode()
+
+    def _around(self, spaced: list[str], text: str) -> list[str]:
+        """Split chunk by chunk, but hand spaCy those that an abbreviation joins together."""
+        joined = "|".join(map(re.escape, sorted(spaced, key=len, reverse=True)))
+        return [
+            token
+            for run in re.findall(rf"(?:{joined}|\S){{1,{LONGEST_CHUNK // 4}}}\S*", text)
+            for token in self.split(run)
+        ]
 
     def _describe_chunk(self, chunk: str) -> bytes:
         tokens = self.split(chunk)
@@ -121,27 +162,45 @@ class Words:
                 | PUNCTUATION * all(unicodedata.category(c)[0] == "P" for c in token)
                 | SENTENCE_END * (token in self._sentence_ends)
             )
-        return _pack(value, _POWERS[len(token)], len(token), flags)
+        return _pack(
+            value,
+            pow(HASH_BASE, len(token), 1 << 64)
+            if len(token) > LONGEST_CHUNK
+            else _POWERS[len(token)],
+            len(token),
+            flags,
+        )
 
     def _defaults(self, language: str) -> Any:
         try:
-            defaults = self._spacy.util.get_lang_class(language).Defaults
+            return self._spacy.util.get_lang_class(language).Defaults
         except ImportError:
-            defaults = None
-        if defaults is None or language in ("zh", "ja", "th"):
             raise LabError(
-                f"The lab cannot split {language!r} into words. Take it out of "
-                "recipe.language.keep, or start from recipe=raw and use no rule or "
-                "deduplication that counts words."
-            )
-        return defaults
+                f"spaCy has no words or stop words for {language!r}. In recipe.language.keep, give "
+                "its label with the script, as in deu_Latn, and add recipe.language.stop_words=."
+            ) from None
 
-    def _stop_list(self, language: str) -> frozenset[str]:
+    def _stop_list(self, language: str | Lexicon) -> frozenset[str]:
+        if isinstance(language, Lexicon) and language.stop_words is not None:
+            return frozenset(language.stop_words)
+        if isinstance(language, Lexicon):
+            language = table()[language.label]["code_1"] or language.label
         if language == "en":
             return ENGLISH_STOP_WORDS
         return frozenset(self._defaults(language).stop_words)
 
 
+def _near_the_end(suffixes: re.Pattern[str]) -> Callable[[str], re.Match[str] | None]:
+    """spaCy tries every suffix at every place in a chunk, again for each one that it takes off."""
+
+    def search(chunk: str) -> re.Match[str] | None:
+        start = max(len(chunk) - LONGEST_SUFFIX, 0)
+        found = suffixes.search(chunk, start)
+        return suffixes.search(chunk) if start and found and found.start() == start else found
+
+    return search
+
+
 @cache
-def words(languages: tuple[str, ...]) -> Words:
+def words(languages: Languages) -> Words:
     return Words(languages)

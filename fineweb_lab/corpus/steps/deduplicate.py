@@ -16,6 +16,7 @@ from fineweb_lab.corpus.pool.selection import Reasons
 from fineweb_lab.corpus.reading import whole_files
 from fineweb_lab.corpus.recipe import Dedup, Masking, Recipe
 from fineweb_lab.corpus.signals.catalogue import Signal
+from fineweb_lab.corpus.signals.splitters import Lexicon, splitter_of
 from fineweb_lab.corpus.steps.cluster_sizes import AfterDuplicates
 from fineweb_lab.corpus.steps.masking import Mask
 from fineweb_lab.corpus.steps.step import Flow, Step, Work
@@ -36,8 +37,8 @@ class Deduplicate(Step):
 
     def apply(self, flow: Flow) -> Work:
         flow = yield from flow.edited(flow.text).settled()
-        # Any tokenizer will do that splits every copy alike.
-        asked, language = self.settings, (flow.signals.recipe.language.keep or ("en",))[0]
+        asked, of_words = self.settings, self.settings.method not in ("exact", "url")
+        language = splitter_of(flow.signals.recipe.language) if of_words else ""
         if asked.against is not None:
             flow = yield from self._without_others(flow, asked.against, language)
         signed = [replace(s, signature=signature(asked, s.view, language)) for s in flow.selections]
@@ -54,7 +55,9 @@ class Deduplicate(Step):
         reasons = (*flow.reasons, asked.reason)
         return replace(flow, selections=tuple(left), title="Removing duplicates", reasons=reasons)
 
-    def _without_others(self, flow: Flow, paths: str | tuple[str, ...], language: str) -> Work:
+    def _without_others(
+        self, flow: Flow, paths: str | tuple[str, ...], language: str | Lexicon
+    ) -> Work:
         # A finished corpus has its addresses masked, and would never equal the pages that it holds.
         masks = (Mask(Masking()),) if self.settings.method == "exact" else ()
         files = flow.signals.once(whole_files, paths)
