@@ -58,6 +58,8 @@ class Memory(TorchDispatchMode):
         return True
 
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if operation is torch.ops.aten._scaled_mm.out:  # It has no fake, and makes nothing.
+            return kwargs["out"]
         result = operation(*args, **(kwargs or {}))
         for tensor in tree_leaves(result):
             is_on_gpu = (
