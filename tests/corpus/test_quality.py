@@ -121,3 +121,13 @@ def test_f1_and_the_confusion_matrix_equal_scikit_learns():
     rounded, matrix = scores.clip(0, 5).round(), fitting.confusion(scores, labels, 5)
     np.testing.assert_array_equal(matrix, metrics.confusion_matrix(labels, rounded))
     assert fitting.f1_at(matrix, 3) == pytest.approx(metrics.f1_score(labels >= 3, rounded >= 3))
+
+
+def test_texts_tokenized_ahead_in_parts_get_the_same_scores(store, tmp_path, monkeypatch):
+    model = locate_model(store, str(tiny_bert(tmp_path / "bert")))
+    texts = [prose(n)[: 7 * n * n % 500] for n in range(30)]
+    expected = encoders.classify(model, "cpu", texts, None)
+    monkeypatch.setitem(encoders.TOKENIZED_AT_ONCE, "cpu", 4)
+    monkeypatch.setattr(encoders, "available_cores", lambda: 5)
+    assert len(set(expected)) > 20
+    assert encoders.classify(model, "cpu", texts, None) == pytest.approx(expected, abs=1e-5)

@@ -1,6 +1,7 @@
 """Runs on several ranks, with a GPU's options on CPU tensors."""
 
 import os
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -13,6 +14,7 @@ from torch.testing._internal.distributed.fake_pg import FakeStore
 
 from fineweb_lab.execution import stopping
 from fineweb_lab.training.batches import Batches
+from fineweb_lab.training.devices import Float8
 from fineweb_lab.training.nanotron import loop
 from fineweb_lab.training.nanotron.optimizer import owners
 from tests.training.conftest import AS_ON_A_GPU, weights
@@ -123,3 +125,25 @@ def test_zero_1_equals_zero_0_and_resumes_on_any_number_of_processes(
     assert stop_after_one_step(run(2, sharded=True)) == ["1"]
     assert stop_after_one_step(run(1)) == ["2"]
     torch.testing.assert_close(weights(run(2, sharded=True)), expected, atol=0, rtol=0)
+
+
+def test_fp8_trains_through_nanotron_compiled_and_exports_the_same_model(
+    make_run, graphs, monkeypatch
+):
+    """A CPU rounds to fp8 as a GPU does, and then multiplies in fp32."""
+    from torchao import float8
+
+    emulated = float8.Float8LinearConfig(emulate=True)
+    convert = partial(float8.convert_to_float8_training, config=emulated)
+    monkeypatch.setattr(float8, "convert_to_float8_training", convert)
+    in_bf16, _ = make_run(precision=AS_ON_A_GPU)
+    run = replace(
+        in_bf16,
+        numerics=Float8("cpu", "fp8", False, "any"),
+        layout=replace(in_bf16.layout, compile=True),
+    )
+    assert (
+        in_bf16.curve["loss"] != run.curve["loss"] == pytest.approx(in_bf16.curve["loss"], abs=0.02)
+    )
+    assert weights(run).keys() == weights(in_bf16).keys()
+    assert len(graphs) == 2

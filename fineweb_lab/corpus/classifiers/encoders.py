@@ -17,8 +17,8 @@ from fineweb_lab.execution.processes import available_cores
 from fineweb_lab.io.pretrained import Pretrained, input_limit
 
 BATCH_TOKENS = {"cpu": 1024, "cuda": 65_536}
-TOKENIZED_AT_ONCE, MOST_THREADS = 256, 8
-"""For a GPU, which classifies texts several times faster than one core tokenizes them."""
+TOKENIZED_AT_ONCE, MOST_THREADS = {"cpu": 1 << 30, "cuda": 256}, 8
+"""A GPU classifies texts several times faster than one core tokenizes them."""
 CHARACTERS_PER_TOKEN = 8
 """A first guess at how much of a long text is worth tokenizing."""
 
@@ -64,7 +64,7 @@ def _run(
     device, pad = network.device, network.config.pad_token_id
     # Texts of like length have like numbers of tokens, so each part pads little.
     by_length = sorted(range(len(texts)), key=lambda i: -len(texts[i]))
-    size = len(texts) if device.type == "cpu" else TOKENIZED_AT_ONCE
+    size = TOKENIZED_AT_ONCE[device.type]
     parts = [sorted(by_length[start : start + size]) for start in range(0, len(texts), size)]
 
     def prepare(part: list[int]) -> list[tuple[list[int], dict[str, torch.Tensor]]]:
