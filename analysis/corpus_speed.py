@@ -10,6 +10,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 from pathlib import Path
 
@@ -60,14 +61,17 @@ def main() -> None:
     parser.add_argument(
         "--stock-runs", type=int, default=8, help="stock thresholds to time; the rest are scaled"
     )
-    parser.add_argument("--cpu", action="store_true", help="CPU time, for a machine that is busy")
-    parser.add_argument("--warc-only", action="store_true", help="stop after the build from WARC")
+    parser.add_argument(
+        "--beside",
+        action="store_true",
+        help="for a busy machine: only the CPU time from WARC, with ours repeated while stock runs",
+    )
     options = parser.parse_args()
     scratch = tempfile.TemporaryDirectory()
     root, workers, numbers = Path(scratch.name), options.workers, count()
 
     def seconds(cost: Cost) -> float:
-        return cost.cpu_seconds if options.cpu else cost.seconds
+        return cost.cpu_seconds if options.beside else cost.seconds
 
     def ours(source: Path, store: str, *more: str) -> float:
         given = ("recipe=datatrove", f"executor.workers={workers}", *more)
@@ -84,15 +88,20 @@ def main() -> None:
     print(f"{'':<58}{'ours':>9}{'stock':>10}")
     few = deal_pages(options.source, root / "few-pages", workers, 60)
     ours(few, "warm-up")  # numba compiles once per installation.
+    pages = deal_pages(options.source, root / "pages", workers)
+    if options.beside:
+        theirs, own = ThreadPoolExecutor().submit(stock, pages), []
+        while not theirs.done():
+            own.append(ours(pages, f"store-{len(own)}"))
+        each = ", ".join(f"{one:.1f}" for one in own)
+        show(f"CPU time from WARC (ours: {each})", sum(own) / len(own), theirs.result())
+        return
     start = ours(few, "few"), stock(few)
     show("Start-up: a build of 60 pages", *start)
-    pages = deal_pages(options.source, root / "pages", workers)
     first = ours(pages, "store")
     from_warc = stock_sweep(pages, THRESHOLDS[: options.stock_runs])
     show("One build from WARC, empty store", first, from_warc[0])
     show("  less start-up", first - start[0], from_warc[0] - start[1])
-    if options.warc_only:
-        return
 
     text, few_text = (deal_text(root / n, root / f"{n}-jsonl", workers) for n in ("store", "few"))
     after, start = (ours(text, "text"), stock(text)), (ours(few_text, "few-t"), stock(few_text))
