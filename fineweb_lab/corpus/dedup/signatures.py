@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +11,9 @@ from numpy.typing import NDArray
 
 from fineweb_lab.corpus.pool.columns import Measure, View
 from fineweb_lab.corpus.recipe import Dedup
+from fineweb_lab.corpus.signals.splitters import Lexicon
 from fineweb_lab.corpus.signals.tidy import tidy
 from fineweb_lab.corpus.signals.urls import split_url
-
-if TYPE_CHECKING:
-    from fineweb_lab.corpus.signals.words import ChunkCache
 
 NO_KEY = 0
 """The key of something that is never a duplicate, such as a missing URL."""
@@ -55,7 +52,7 @@ class MinHash(Signature):
     bands: int
     band_size: int
     hash: str
-    language: str
+    language: str | Lexicon
     revision = 2
     libraries = ("spacy", "datatrove")
 
@@ -74,7 +71,7 @@ class MinHash(Signature):
         """Return the signature, or None for a text shorter than one shingle."""
         from fineweb_lab.corpus.signals import _kernels
 
-        plain = _normaliser(self.language).joined(text)
+        plain = _plain(self.language, text)
         starts = [0, *(np.flatnonzero(np.frombuffer(plain, np.uint8) == 32) + 1).tolist()]
         shingles = [plain[a : b - 1] for a, b in zip(starts, starts[self.ngram :], strict=False)]
         if not shingles:
@@ -94,7 +91,7 @@ class LineSpans(Signature):
 
     span: int
     min_words: int
-    language: str
+    language: str | Lexicon
     revision = 2
     libraries = ("spacy", "datatrove")
 
@@ -103,9 +100,7 @@ class LineSpans(Signature):
         return {"key": pa.large_list(pa.uint64())}
 
     def measure(self, text: str) -> tuple[list[int]]:
-        lines = [
-            _normaliser(self.language).joined(line) for line in text.splitlines() if line.strip()
-        ]
+        lines = [_plain(self.language, line) for line in text.splitlines() if line.strip()]
         units = (b"\n".join(lines[i : i + self.span]) for i in range(len(lines) - self.span + 1))
         fewest = max(self.min_words, 1)
         return (
@@ -113,7 +108,7 @@ class LineSpans(Signature):
         )
 
 
-def signature(dedup: Dedup, view: View, language: str) -> Signature:
+def signature(dedup: Dedup, view: View, language: str | Lexicon) -> Signature:
     match dedup.method:
         case "minhash":
             return MinHash(view, dedup.ngram, dedup.bands, dedup.band_size, dedup.hash, language)
@@ -132,17 +127,7 @@ def _permutations(count: int) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
     return draw(1, prime, count, np.uint64), draw(0, prime, count, np.uint64)
 
 
-@cache
-def _normaliser(language: str) -> "ChunkCache":
-    """Map text to its normalised tokens, each followed by a space."""
-    from datatrove.utils.text import simplify_text
+def _plain(language: str | Lexicon, text: str) -> bytes:
+    from fineweb_lab.corpus.signals.words import words
 
-    from fineweb_lab.corpus.signals.words import ChunkCache, words
-
-    splitter = words((language,))
-
-    def normalise(chunk: str) -> bytes:
-        simple = chunk.lower() if chunk.isascii() and chunk.isalpha() else simplify_text(chunk)
-        return "".join([f"{t} " for part in simple.split() for t in splitter.split(part)]).encode()
-
-    return ChunkCache(normalise, splitter.forget)
+    return words((language,)).plain(text)
