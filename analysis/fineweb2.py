@@ -39,6 +39,11 @@ from fineweb_lab.store.entries import Store
 DUPLICATE = "duplicate_minhash"
 
 
+def judged(text: str) -> tuple[str, float]:
+    labels, scores = stock.language_model().predict(text.replace("\n", " "))
+    return labels[0].removeprefix("__label__"), scores[0]
+
+
 class Here(Executor):
     def run_all(self, stages: list[Stage]) -> set[str]:
         return {task.name for stage in stages for task in stage.tasks if task.ensure()}
@@ -71,9 +76,8 @@ class Stock:
     def admits(self, document: Document) -> str | None:
         if (outcome := self.urls.filter(document)) is not True:
             return outcome[1]
-        labels, scores = stock.language_model().predict(document.text.replace("\n", " "))
-        is_ours = labels[0] == f"__label__{self.code}" and scores[0] >= self.floor
-        return None if is_ours else "language"
+        code, score = judged(document.text)
+        return None if code == self.code and score >= self.floor else "language"
 
     def rule(self, document: Document) -> str | None:
         outcomes = (block.filter(document) for block in self.rules)
@@ -131,10 +135,10 @@ def compare(corpus: Corpus, theirs: Stock) -> Counter[str]:
     return tally
 
 
-def study(executor: Executor, text: Path, file: Path, folder: Path, floor: float | None) -> None:
+def study(executor: Executor, file: Path, code: str, folder: Path, floor: float | None) -> None:
     recipe = ["recipe=fineweb2", f"recipe.language.config={file}"]
     recipe += [] if floor is None else [f"recipe.rules.language.threshold={floor}"]
-    code = label_of(language_model(executor.store, "packaged"), file.stem)
+    text = folder / "text.jsonl"
     stop_words, warm = yaml.safe_load(file.read_bytes())["stopwords"], folder / "warm.jsonl"
     page = {"text": " ".join(stop_words) + ".", "url": "https://example.org/"}
     warm.write_text("".join(json.dumps(page | {"id": n}) + "\n" for n in "ab"))
@@ -168,18 +172,23 @@ def main() -> None:
     parser.add_argument("files", type=Path, nargs="+", help="FineWeb-2's language files")
     parser.add_argument("--workdir", default="workdir", help="keeps the extracted text")
     parser.add_argument("--language-score", type=float, help="in place of the files' own")
+    parser.add_argument("--its-pages", action="store_true", help="leave other languages out")
+    parser.add_argument("--near-copies", action="store_true", help="add each page, cut short")
     options = parser.parse_args()
     logger.disable("datatrove")
     with Executor(Store.open(options.workdir), 1) as executor:
         shards = ours(executor, options.source, "recipe=raw").reading.shards
-        rows = (row for shard in shards for row in shard.read("id", "url", "text").to_pylist())
-        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        rows = [row for shard in shards for row in shard.read("id", "url", "text").to_pylist()]
+    for number, row in enumerate(list(rows) if options.near_copies else ()):
+        rows.append(row | {"id": f"{number}", "text": row["text"][: len(row["text"]) * 4 // 5]})
     with tempfile.TemporaryDirectory() as scratch:
         executor = Here(Store.open(Path(scratch, "store")), 1)
         for file in options.files:
             (folder := Path(scratch, file.stem)).mkdir()
-            (text := folder / "text.jsonl").write_text(lines)
-            study(executor, text, file, folder, options.language_score)
+            code = label_of(language_model(executor.store, "packaged"), file.stem)
+            own = (row for row in rows if not options.its_pages or judged(row["text"])[0] == code)
+            (folder / "text.jsonl").write_text("".join(json.dumps(row) + "\n" for row in own))
+            study(executor, file, code, folder, options.language_score)
             shutil.rmtree(executor.store.root / "columns")  # Or the next would share them.
 
 

@@ -1,11 +1,11 @@
-"""One module per command, which is found by its file.
+"""One module or package per command, which is found by its file.
 
 Its docstring is its help. It has a dataclass `Options`, and `run(options)`, which does the work,
 prints what it found and returns that.
 """
 
 import ast
-import importlib
+import importlib.util
 import pkgutil
 from pathlib import Path
 from types import ModuleType
@@ -29,5 +29,6 @@ def load(name: str) -> ModuleType:
 
 def description(name: str) -> str:
     """Return a command's docstring, without waiting for its imports."""
-    file = next(path for folder in __path__ if (path := Path(folder, f"{name}.py")).exists())
-    return ast.get_docstring(ast.parse(file.read_bytes())) or ""
+    found = importlib.util.find_spec(f"{__name__}.{name}")
+    assert found and found.origin
+    return ast.get_docstring(ast.parse(Path(found.origin).read_bytes())) or ""

@@ -27,6 +27,8 @@ class Part:
 
     table: str
     files: tuple[str, ...]
+    rows: int = field(compare=False, default=0)
+    """Of the shard, kept or not."""
 
 
 @dataclass(frozen=True)

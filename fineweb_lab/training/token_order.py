@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 STRAND_TOKENS = 4_000_000_000
 """This shapes a long order, so a change needs a new `revision`."""
 SHARDS_PER_SPLIT = 1000
+DOCUMENTS_PER_SPLIT = 10_000_000
 BYTES_PER_TOKEN = 0.2
 """Peak memory for planning, per token planned."""
 
@@ -86,11 +87,11 @@ class TokenOrder(Task):
         splits = []
         for portion, (body, _, first) in enumerate(self.portions):
             firsts = list(accumulate((len(part.files) for part in body.parts), initial=first))
+            largest = max(1, *(part.rows for part in body.parts))
+            size = min(SHARDS_PER_SPLIT, DOCUMENTS_PER_SPLIT // largest + 1)
             splits += [
-                StrandSplit(
-                    self.store, self, portion, body.parts[n : n + SHARDS_PER_SPLIT], firsts[n]
-                )
-                for n in range(0, len(body.parts), SHARDS_PER_SPLIT)
+                StrandSplit(self.store, self, portion, body.parts[n : n + size], firsts[n])
+                for n in range(0, len(body.parts), size)
             ]
         return splits, [
             Strand(self.store, self, tuple(splits), n) for n in range(self.strand_count)

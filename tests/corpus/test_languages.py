@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from datatrove.pipeline import formatters
-from datatrove.utils.text import split_into_words
+from datatrove.utils.text import simplify_text, split_into_words
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -154,6 +154,16 @@ def test_words_are_datatroves(label, text):
     expected = split_into_words(text, label)
     assert len(expected) > len(text.split())
     assert splitter(label).tokens(text)["length"].tolist() == list(map(len, expected))
+
+
+@given(
+    st.lists(st.sampled_from([*'(",.:!?)„“[] 1Döß', "bzw", "z", "Über", "USA", "m"]), max_size=6)
+)
+def test_the_short_way_for_german_gives_datatroves_words(pieces):
+    text, german = "".join(pieces), splitter("deu_Latn")
+    assert [t for c in text.split() for t in german.split(c)] == split_into_words(text, "deu_Latn")
+    plain = split_into_words(simplify_text(text), "deu_Latn")
+    assert german.plain(text).decode().split() == plain
 
 
 def test_japanese_of_any_length_is_split():

@@ -84,7 +84,11 @@ def token_index(tasks: Sequence[IndexTokens], tokenizer: Tokenizer) -> TokenInde
         tokens=sum(entry.meta["tokens"] for entry in entries),
         tokenizer=tokenizer,
         parts=tuple(
-            Part(f"{e.name}/documents.npy", tuple(f"{name}/{FRAGMENT}" for name in e.meta["needs"]))
-            for e in entries
+            Part(
+                f"{entry.name}/documents.npy",
+                tuple(f"{name}/{FRAGMENT}" for name in entry.meta["needs"]),
+                task.selection.shard.rows,
+            )
+            for task, entry in zip(tasks, entries, strict=True)
         ),
     )

@@ -33,13 +33,20 @@ REMEMBERED_CHUNKS = 300_000
 LONGEST_SUFFIX = 24
 """No rule of spaCy's takes more off the end of a chunk, but those for a run of one mark."""
 
-# A word or number with at most one mark on each side, which English rules always split off. Most
-# new chunks are of this kind, and spaCy takes twenty times as long to say so.
-_PLAIN_ENGLISH = re.compile(r"""([("“\[]?)([A-Za-z]+|[0-9]+)([,;:!?)"”\]]|(?<=[a-z0-9])\.|)""")
+# A word or number with at most one mark on each side, which a language's rules always split off.
+# Most new chunks are of this kind, and spaCy takes twenty times as long to say so.
+_PLAIN = {
+    "en": re.compile(r"""([("“\[]?)([A-Za-z]+|[0-9]+)([,;:!?)"”\]]|(?<=[a-z0-9])\.|)"""),
+    "de": re.compile(r"""([("„\[]?)([A-Za-zÄÖÜäöüß]+)([,;:!?)"“\]]|(?<=[a-zäöüß])\.|)"""),
+}
 
 _pack = struct.Struct("<QQII").pack
 _MASK = (1 << 64) - 1
-_POWERS = [pow(HASH_BASE, length, 1 << 64) for length in range(LONGEST_CHUNK + 1)]
+
+
+@cache
+def _power(length: int) -> int:
+    return pow(HASH_BASE, length, 1 << 64)
 
 
 class ChunkCache(dict[str, bytes]):
@@ -70,7 +77,7 @@ class Words:
         self._has_rules = isinstance(first, str) or not first.versions
         self._label = first.label if isinstance(first, Lexicon) else first
         self._rules = self._defaults(splitter if self._has_rules else "xx")
-        self._is_english = splitter == "en"
+        self._plain = _PLAIN.get(splitter)
         # datatrove's splitter keeps a few abbreviations with a space in them whole, as `EE. UU.`.
         special = self._rules.tokenizer_exceptions if self._label in table() else None
         self._spaced = [text for text in special or () if len(text.split()) > 1]
@@ -108,7 +115,7 @@ class Words:
             return [t for i in starts for t in self.split(chunk[i : i + LONGEST_CHUNK])]
         if chunk.isascii() and chunk.isalpha() and chunk not in special:
             return [chunk]
-        if self._is_english and (plain := _PLAIN_ENGLISH.fullmatch(chunk)):
+        if self._plain and (plain := self._plain.fullmatch(chunk)):
             before, core, after = plain.groups()
             if special.keys().isdisjoint((chunk, core, before + core, core + after)):
                 return [token for token in (before, core, after) if token]
@@ -130,6 +137,9 @@ class Words:
         return "".join([f"{word} " for word in self._split_whole(simplify_text(text))]).encode()
 
     def _plain_chunk(self, chunk: str) -> bytes:
+        word = chunk.strip(',.;:!?()"')
+        if word != chunk and word.isalpha():
+            return self._plain_cache[word]
         simple = chunk.lower() if chunk.isascii() and chunk.isalpha() else simplify_text(chunk)
         return "".join([f"{t} " for part in simple.split() for t in self.split(part)]).encode()
 
@@ -162,14 +172,7 @@ class Words:
                 | PUNCTUATION * all(unicodedata.category(c)[0] == "P" for c in token)
                 | SENTENCE_END * (token in self._sentence_ends)
             )
-        return _pack(
-            value,
-            pow(HASH_BASE, len(token), 1 << 64)
-            if len(token) > LONGEST_CHUNK
-            else _POWERS[len(token)],
-            len(token),
-            flags,
-        )
+        return _pack(value, _power(len(token)), len(token), flags)
 
     def _defaults(self, language: str) -> Any:
         try:

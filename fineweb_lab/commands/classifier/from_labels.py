@@ -1,25 +1,20 @@
-"""Train a quality scorer, on labels or on two corpora."""
+"""A head on an encoder, fitted to scores from 0 to 5."""
 
 import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import PositiveInt
 
 from fineweb_lab import workspace
-from fineweb_lab.config import options as shared
-from fineweb_lab.config import variants
-from fineweb_lab.config.library import Tree
-from fineweb_lab.config.settings import Variant
+from fineweb_lab.commands.classifier.options import Classifier, Options
 from fineweb_lab.corpus import sampling
 from fineweb_lab.corpus.classifiers import fitting
 from fineweb_lab.corpus.classifiers.scorer import Floats, save_scorer
 from fineweb_lab.corpus.corpus import Corpus, CorpusSpec
 from fineweb_lab.corpus.formats.source_file import Columns
 from fineweb_lab.corpus.gather import gather
-from fineweb_lab.corpus.labelling import examples, two_corpora
+from fineweb_lab.corpus.labelling import examples
 from fineweb_lab.corpus.recipe import Recipe, Rule
 from fineweb_lab.corpus.signals.catalogue import HIGHEST_SCORE
 from fineweb_lab.corpus.sources.files import Files
@@ -33,59 +28,6 @@ from fineweb_lab.reporting.terminal import say, show
 
 KEPT_FROM = 3
 SCORER = "scorer"
-
-
-@dataclass(frozen=True)
-class Classifier:
-    labels: str | None = None
-    """JSON, CSV or Parquet with a text and a score from 0 to 5."""
-    test: str | None = None
-    """The same. Without it, the figures are from cross-validation."""
-    encoder: str = "Snowflake/snowflake-arctic-embed-m"
-    text: str = "text"
-    score: str = "score"
-    layers: PositiveInt | None = None
-    """How many of the encoder's layers run. Null is chosen by cross-validation."""
-    better: str | None = None
-    """In place of labels, for a fastText model: a path, or the name of a source."""
-    worse: str | None = None
-    documents: PositiveInt = 20_000
-    """Of each of those."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options(shared.Options):
-    corpora: tuple[Variant, ...]
-    classifier: Classifier = Classifier()
-
-    @classmethod
-    def takes(cls, key: str) -> bool:
-        return super().takes(key) and key != "corpora"
-
-    @classmethod
-    def resolve(cls, tree: Tree) -> Tree:
-        asked, usual = tree["classifier"], vars(Classifier())
-        given = [asked[side] for side in ("better", "worse") if asked.get(side)]
-        if len(given) == 1:
-            raise LabError("A fastText model needs both classifier.better= and classifier.worse=.")
-        for key in ("labels", "test", "encoder", "score", "layers") if given else ("documents",):
-            if asked.get(key) != usual[key]:
-                kind = "two corpora" if given else "labels"
-                raise LabError(f"A classifier from {kind} does not use classifier.{key}.")
-        corpora = [variants.changed(tree, {"source": one}, "classifier") for one in given]
-        for corpus in corpora if asked["text"] != usual["text"] else ():
-            corpus["source"]["columns"] = {"text": asked["text"]}
-        return super().resolve(tree) | {"corpora": list(map(variants.with_source, corpora))}
-
-
-@dataclass(frozen=True)
-class FastTextResult:
-    accuracy: float
-    """The mean of the two corpora's, on held-out documents."""
-    documents: int
-    """Of each."""
-    test_documents: dict[str, int]
-    in_both: int
 
 
 @dataclass(frozen=True)
@@ -103,38 +45,7 @@ class Result:
     spearman_by_layers: dict[int, float]
 
 
-def run(options: Options) -> Result | FastTextResult:
-    return _from_corpora(options) if options.corpora else _from_labels(options)
-
-
-def _from_corpora(options: Options) -> FastTextResult:
-    output, documents = options.output(two_corpora.MODEL), options.classifier.documents
-    with workspace.opened(options, output) as space:
-        specs = [CorpusSpec(corpus.source, Recipe(), "packaged") for corpus in options.corpora]
-        corpora = gather(space.executor, specs, documents * sampling.TOKENS_PER_DOCUMENT)
-        better, worse = (tuple(sampling.sample(corpus, documents)) for corpus in corpora)
-        task = two_corpora.TellApart(space.store, better, worse)
-        space.executor.run("Fitting", [task])
-        result = FastTextResult(**task.entry.meta)
-        with output.writing() as folder:
-            shutil.copyfile(task.entry.folder / two_corpora.MODEL, folder / two_corpora.MODEL)
-            write_results(folder, result)
-    learnt, tested = result.documents, sum(result.test_documents.values())
-    say(f"Accuracy {result.accuracy:.1%} on {tested:,} held-out documents. Chance is 50%.", "bold")
-    say(f"It learnt from {learnt:,} documents of each corpus.")
-    if result.in_both:
-        say(f"{result.in_both:,} document(s) are in both corpora, and count as better.")
-    if (seen := learnt / corpora[1].funnel.documents_out) > 0.05:
-        say(
-            f"That is {seen:.0%} of the worse corpus, which now scores lower than other text would."
-        )
-    say("To test it:")
-    model = f"{output.shown}/{two_corpora.MODEL}"
-    print(f"  experiment=quality_classifier recipe.rules.quality.model={model}")
-    return result
-
-
-def _from_labels(options: Options) -> Result:
+def run(options: Options) -> Result:
     asked, output = options.classifier, options.output(SCORER)
     if not asked.labels:
         raise LabError(
