@@ -1,7 +1,7 @@
 """Apply a recipe and write the corpus as Parquet."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from pydantic import PositiveInt
@@ -109,7 +109,7 @@ def run(options: Options) -> Result:
 
 def _part(store: Store, place: int, weight: float, whole: Corpus, portion: Corpus) -> Part:
     return Part(
-        **asdict(portion.funnel) | {"repeats": whole.funnel.repeats},
+        **asdict(replace(portion.funnel, repeats=whole.funnel.repeats)),
         name=mixes.part_name(place, whole.source),
         weight=weight,
         source=describe_source(store, whole),
@@ -121,7 +121,7 @@ def _notes(result: Result) -> Iterator[str]:
         share = part.tokens_written / result.tokens_written
         copies = f", of which {part.copy_tokens:,} are copies" * bool(part.copies)
         yield f"{share:.1%} of the mix is {part.name}: {part.tokens_written:,} tokens{copies}."
-    for one in map(vars, result.mix or [result]):
+    for one in list(map(vars, result.mix)) or [vars(result)]:
         for note in (*wording.share_notes(one), *wording.source_notes(one["source"])):
             yield f"In {one['name']}: {note}" if result.mix else note
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import accumulate, count, groupby
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -140,7 +141,7 @@ def export(
     shared = shared_ids(selections) if samples else None
     cutoffs = tuple(_cutoff(corpora, size, shared) for size in sorted(set(samples)))
     schema, staging, numbers = schema_of(corpora), Store(new.parent), count()
-    layout = cutoffs, shared, tokens, str(schema), schema
+    layout: tuple[Any, ...] = cutoffs, shared, tokens, str(schema), schema
     tasks: list[Task] = []
     for corpus in corpora:
         language = next((m for m in corpus.measures if isinstance(m, LanguageId)), None)
