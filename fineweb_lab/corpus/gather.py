@@ -55,11 +55,13 @@ def gather(
     return [next(found[spec.source]) for spec in specs]
 
 
-def gather_sample(executor: Executor, specs: Sequence[CorpusSpec], tokens: int) -> list[Corpus]:
-    """As `gather`, for a command that looks at about so many tokens however many there are."""
+def gather_sample(
+    executor: Executor, specs: Sequence[CorpusSpec], tokens: int | None
+) -> list[Corpus]:
+    """As `gather`, for a command that looks at about so many tokens, or with None at all."""
 
     def sampled(source: Source) -> Source:
-        if source.tokens is not None or source.is_remote:
+        if not tokens or source.tokens is not None or source.is_remote:
             return source
         size = sum(file.size for file in source.listing(executor.store).files)
         return replace(source, tokens="auto") if size > MOST_LOOKED_AT_BYTES else source
