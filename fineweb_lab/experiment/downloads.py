@@ -1,6 +1,6 @@
 """What an experiment downloads, beside its sources."""
 
-from fineweb_lab.config.settings import Settings
+from fineweb_lab.config.settings import ExperimentOptions, Settings
 from fineweb_lab.corpus.corpus import CorpusSpec
 from fineweb_lab.evaluation.items import Items
 from fineweb_lab.execution.executor import Executor
@@ -21,7 +21,7 @@ def corpora(settings: Settings) -> list[CorpusSpec]:
     return found
 
 
-def download(executor: Executor, settings: Settings) -> Items:
+def download(executor: Executor, settings: ExperimentOptions) -> Items:
     """Put the tokenizers, models, lists and benchmarks in the store."""
     store = executor.store
     load_tokenizer(store)
