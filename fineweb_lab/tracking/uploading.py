@@ -66,7 +66,7 @@ def _sync(store: Store, runs: dict[str, Path], *options: str) -> str:
     """Send runs, given by their ids on the server, and return what the client said."""
     environment = os.environ | client.ENVIRONMENT
     environment |= {"WANDB_MODE": "online", "WANDB_SILENT": "false"}
-    environment["WANDB_DATA_DIR"] = str(records.staging(store))
+    environment |= {"WANDB_DIR": str(store.root), "WANDB_DATA_DIR": str(records.staging(store))}
     command = [sys.executable, "-m", "wandb", "sync", "--yes", *options, *map(str, runs.values())]
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         try:

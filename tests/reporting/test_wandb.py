@@ -208,6 +208,7 @@ def test_runs_wait_for_a_login_and_go_where_sync_sends_them(
     result = experiment("wandb.entity=other")
     assert not senders()
     assert {run["entity"] for run in server.runs.values()} == {"other"}
+    assert not list(home.glob("wandb/logs/debug-sync*"))
     assert_all_arrived_once(server, result)
 
 
