@@ -4,9 +4,10 @@ import shutil
 import statistics
 from dataclasses import replace
 
-from fineweb_lab.config.settings import Settings, Variant
+from fineweb_lab.config.settings import Settings, Target
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.gather import gather
+from fineweb_lab.corpus.reading import Reading
 from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
@@ -26,13 +27,12 @@ FIRST_SEED = 10**9
 def sample_corpora(executor: Executor, settings: Settings) -> list[Corpus]:
     """Apply every recipe to a little of its source."""
     specs = [replace(one, source=_little(one.source)) for one in downloads.corpora(settings)]
-    return gather(
-        executor,
-        specs,
-        check=lambda source, reading: (
-            check_requirements(settings, reading) if source == specs[0].source else None
-        ),
-    )
+
+    def check(source: Source, reading: Reading) -> None:
+        if source == specs[0].source:
+            check_requirements(settings, reading)
+
+    return gather(executor, specs, check=check)
 
 
 def _little(source: Source) -> Source:
@@ -54,6 +54,8 @@ class Rehearsal(TrialRunner):
             settings,
             scale=replace(scale, steps=steps, batch=batch, curve_points=1, optimizer=optimizer),
             eval=replace(settings.eval, max_items=min(settings.eval.max_items, MOST_ITEMS)),
+            source=_little(settings.source),
+            target=Target(),
             branch=0.5,
             max_epochs=steps * batch * scale.sequence,
         )
@@ -64,8 +66,7 @@ class Rehearsal(TrialRunner):
         """Return the tokens a second of one run. Nothing of the runs is kept."""
         settings, count = self.settings, min(self.layout.side_by_side, MOST_RUNS)
         seeds = range(FIRST_SEED, FIRST_SEED + (count if side_by_side else 1))
-        little = Variant(_little(settings.source), settings.recipe)
-        (arm,) = build_arms(self.executor, settings, {settings.baseline_name: little})
+        (arm,) = build_arms(self.executor, settings, {settings.baseline_name: settings.baseline})
         runs = self.design.runs(self.executor, [(arm, seed) for seed in seeds], arm, self.layout)
         trials = [Trial(arm, run, self.items) for run in runs]
         with self.store.lease("rehearsal"):

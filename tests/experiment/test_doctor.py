@@ -83,3 +83,9 @@ def test_plan_counts_the_corpus_until_the_store_has_read_it(command, given):
     assert before.core_hours > 0 == before.download_bytes < before.disk_bytes
     command("build", *given[:3], "out=corpus")
     assert command("plan", *given).corpus.core_hours == 0
+
+
+def test_a_sweep_with_a_target_is_tried_on_a_sample(command, given):
+    swept = ("experiment=sweep", "sweep.rule=line_punct_ratio", "sweep.values=[0.1,0.2]")
+    target = ("target.tokens=16e9", "target.pool_tokens=1e9")
+    assert command("doctor", *given[:3], *TINY, *swept, *target).tokens_per_second > 0
