@@ -143,6 +143,11 @@ class Settings(CorpusSettings):
         """A target says by itself how often each arm repeats."""
         return math.inf if self.target.epochs else self.max_epochs
 
+    def pool_share(self, baseline_tokens: int) -> float:
+        """Return how much of each corpus the target leaves: above 1 if it could do with more."""
+        epochs = self.target.epochs
+        return self.scale.tokens / epochs / baseline_tokens if epochs else 1
+
     def fewest_tokens(self, budget: float) -> int:
         """Return the least text that may fill a budget."""
         return max(math.ceil(budget / self.epochs_allowed), 1)

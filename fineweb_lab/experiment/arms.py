@@ -131,7 +131,13 @@ def build_arms(
     if plain := [arm for arm in arms if not arm.mix]:
         smallest = min(plain, key=lambda arm: arm.tokens)
         _require(settings, f"Variant {smallest.name!r}", smallest.tokens, settings.scale.tokens)
-    return arms
+    share = min(settings.pool_share(arms[0].tokens), 1)
+    return [replace(arm, mix=tuple(_shrunk(part, share) for part in arm.mix)) for arm in arms]
+
+
+def _shrunk(part: MixPart, share: float) -> MixPart:
+    available = round(share * part.tokens_available)
+    return replace(part, tokens_available=available, epochs=part.epochs / share)
 
 
 def _mixed(

@@ -18,7 +18,7 @@ def pooled(
     """Return each arm with its seed's pool in place of its whole corpus."""
     if not settings.target.epochs:
         return [arm for arm, _ in wanted]
-    share = settings.scale.tokens / settings.target.epochs / baseline.tokens
+    share = settings.pool_share(baseline.tokens)
     for arm, _ in wanted:
         _check(settings, arm, baseline, share)
     if share >= 1:

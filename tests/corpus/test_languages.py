@@ -97,6 +97,11 @@ def test_a_bad_language_file_is_refused(config, changes, message):
         compose(*config(**changes))
 
 
+def test_one_weight_of_the_rehydrated_recipe_can_be_changed(config):
+    recipe = compose("recipe=fineweb2_rehydrated", config()[1], "recipe.repeat.ranges.5=4").recipe
+    assert recipe.repeat.ranges == {1: 1, 2: 2, 3: 3, 5: 4, 100: 8, 1000: 1}
+
+
 def test_the_recipe_and_the_file_need_each_other(config):
     for override, message in zip(config(), ("needs recipe.language", "Add recipe=f"), strict=True):
         with pytest.raises(LabError, match=message):

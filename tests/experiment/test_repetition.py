@@ -108,6 +108,7 @@ def test_a_target_holds_for_branches_copies_and_mixes(read, executor, tmp_path):
     runs = Design(settings).runs(executor, [(arm, 0) for arm in arms], arms[0], ONE_PROCESS)
     sizes = [sum(d["length"].sum() for d in run.order.portions[-1][0].shards()) for run in runs]
     assert sizes[:2] == pytest.approx([400, 600], abs=2)
+    assert sum(part.tokens_available for part in arms[2].mix) == pytest.approx(400, abs=1)
     whole = [body.tokens for body, _ in arms[2].index.portions(800)]
     pools = [body.tokens for body, _, _ in runs[2].order.portions]
     assert pools == pytest.approx([size / 10 for size in whole], abs=3)
