@@ -5,6 +5,7 @@ tests the best. Without a better corpus it screens the worse one, and ranks by
 predicted effect.
 """
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -30,6 +31,7 @@ from fineweb_lab.corpus.provenance import source_name
 from fineweb_lab.corpus.recipe import Recipe, Rule
 from fineweb_lab.corpus.signals.catalogue import DESCRIPTIONS, TEXT_SIGNALS
 from fineweb_lab.errors import LabError
+from fineweb_lab.experiment.recipe_lines import recipe_line
 from fineweb_lab.experiment.screening.results import (
     PredictedCandidate,
     ScreenedCandidates,
@@ -37,8 +39,8 @@ from fineweb_lab.experiment.screening.results import (
 )
 from fineweb_lab.output.results import publishing
 from fineweb_lab.reporting import pages
-from fineweb_lab.reporting.discovery_page import Histogram, ranking, write_discovery
-from fineweb_lab.reporting.terminal import say, show
+from fineweb_lab.reporting.discovery_page import Histogram, limits, ranking, write_discovery
+from fineweb_lab.reporting.terminal import say, say_whole, show
 from fineweb_lab.validation import checked
 
 EXPERIMENT = "discovered.yaml"
@@ -152,17 +154,22 @@ def run(options: Options | screen.Options) -> DiscoverResult | ScreenedCandidate
             source_name(corpora[1].source),
             [table.shape[1] for table in tables],
             [Candidate(n, **asdict(proposed[n]), tested=i in tested) for i, n in enumerate(names)],
+            asked.most_lost,
+            asked.most_removed,
+        )
+        command = shlex.join(
+            ["python", "-m", "fineweb_lab", f"experiment={output.shown}/{EXPERIMENT}", "out=tested"]
         )
         histograms = [_histogram(c, rules[c.signal], sides[c.signal]) for c in result.candidates]
         with publishing(output, result) as folder:
-            write_discovery(folder, result, histograms)
+            write_discovery(folder, result, histograms, command if tested else None)
             if tested:
                 text = _experiment(options.corpora[1], asked.recipe, model, rules, result)
                 (folder / EXPERIMENT).write_text(text, "utf-8")
     _show(result)
     if tested:
         say(f"The histograms are in {output.shown}/report.html. To test the rules:")
-        print(f"  python -m fineweb_lab experiment={output.shown}/{EXPERIMENT}")
+        say_whole(f"  {command}")
     return result
 
 
@@ -191,8 +198,10 @@ def _histogram(candidate: Candidate, rule: Rule, sides: list[discovery.Side]) ->
         for side in sides
     )
     meaning = "" if rule.is_own else DESCRIPTIONS[rule.signal]
+    found = replace(rule, drop_if=candidate.drop_if, threshold=candidate.threshold, removes=None)
+    line = recipe_line(f"discovered_{candidate.signal}", found)
     return Histogram(
-        candidate, meaning, edges.tolist(), is_logarithmic, better.tolist(), worse.tolist()
+        candidate, meaning, line, edges.tolist(), is_logarithmic, better.tolist(), worse.tolist()
     )
 
 
@@ -220,7 +229,9 @@ def _experiment(
 def _show(result: DiscoverResult) -> None:
     if not result.candidates:
         say("No threshold removes more of the worse corpus than of the better one.")
+        say(limits(result))
         return
     shown = [c for n, c in enumerate(result.candidates) if n < CANDIDATES_SHOWN or c.tested]
     show(ranking(shown))
     say("The last two columns are shares of tokens. Starred rules are in the experiment.")
+    say(limits(result))

@@ -22,7 +22,7 @@ from fineweb_lab.experiment.runner import TrialRunner
 from fineweb_lab.experiment.starting import started
 from fineweb_lab.output.output import Output
 from fineweb_lab.output.results import ITEM_SCORES, publishing
-from fineweb_lab.reporting import pages, terminal
+from fineweb_lab.reporting import changes, pages, terminal
 from fineweb_lab.reporting.report import Report
 from fineweb_lab.reporting.summary import show_experiment
 from fineweb_lab.tracking.experiments import Tracker
@@ -64,19 +64,21 @@ def _publish(
 ) -> Report:
     settings, baseline = runner.settings, arms[0]
     readers: dict[str, ShardReader] = {}
+    variants = {arm.name: arm.variant for arm in arms}
     report = Report(
         result,
-        reproduction.config_text(settings, {arm.name: arm.variant for arm in arms}, result.branch),
+        reproduction.config_text(settings, variants, result.branch),
         {
             group[0].arm.name: np.mean([trial.run.curve["loss"] for trial in group], 0)
             for group in runner.compared
             if not any(trial.run.diverged for trial in group)
         },
         {
-            arm.name: [vars(one) for one in removed_by(arm.corpus, baseline.corpus, readers)]
+            arm.name: removed_by(arm.corpus, baseline.corpus, readers)
             for arm in arms[1:]
             if same_source(arm.variant, baseline.variant)
         },
+        {one.name: changes.describe(one.name, variants) for one in result.variants[1:]},
     )
     with publishing(output, result) as folder:
         write_recipes(

@@ -8,13 +8,13 @@ from fineweb_lab.config.settings import CorpusOptions
 from fineweb_lab.corpus.corpus import Corpus
 from fineweb_lab.corpus.gather import gather, gather_sample
 from fineweb_lab.corpus.inspection import outcomes
-from fineweb_lab.corpus.inspection.rule_views import inspect_rules
+from fineweb_lab.corpus.inspection.rule_views import RuleView, inspect_rules
 from fineweb_lab.corpus.provenance import describe_source, source_name
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.output.results import publish, publishing
 from fineweb_lab.reporting import pages, wording
-from fineweb_lab.reporting.inspection_page import MOST_URLS, write_inspection
+from fineweb_lab.reporting.inspection_page import MOST_URLS, Inspection, takeaways
 from fineweb_lab.reporting.terminal import say, show
 
 AUTO_TOKENS = 50_000_000
@@ -66,26 +66,27 @@ def run(options: Options) -> Result:
         if url:
             publish(output, result)
         else:
-            sizes, largest = outcomes.clusters(corpus)
-            rules = [asdict(view) for view in inspect_rules(space.executor, corpus)]
-            screen = _add_predictions(space.executor, corpus, rules)
+            views = inspect_rules(space.executor, corpus)
+            overrides = None if options.variant else options.overrides
+            page = Inspection(
+                source_name(corpus.source),
+                result.funnel,
+                result.source,
+                views,
+                {view.name: takeaways(corpus, view.name, overrides) for view in views},
+                *outcomes.clusters(corpus),
+                outcomes.every_outcome(corpus, MOST_URLS + 1),
+                _add_predictions(space.executor, corpus, views),
+            )
             with publishing(output, result) as folder:
-                write_inspection(
-                    folder,
-                    source_name(corpus.source),
-                    asdict(result),
-                    rules,
-                    (sizes, [asdict(cluster) for cluster in largest]),
-                    outcomes.every_outcome(corpus, MOST_URLS + 1),
-                    screen,
-                )
+                page.write(folder)
     _show(result)
     if not url:
         say(f"The histograms, sliders and documents are in {output.shown}/report.html.")
     return result
 
 
-def _add_predictions(executor: Executor, corpus: Corpus, views: list[dict[str, Any]]) -> str | None:
+def _add_predictions(executor: Executor, corpus: Corpus, views: list[RuleView]) -> str | None:
     """Give each rule a screen's prediction at each stop. Return what the predictions are of."""
     if not views or not executor.store.names("screens"):
         return None
@@ -93,9 +94,9 @@ def _add_predictions(executor: Executor, corpus: Corpus, views: list[dict[str, A
 
     if not (screened := stored.find(executor.store, corpus)):
         return None
-    rules = [(corpus.recipe.active_rules[view["name"]], view["stops"]) for view in views]
+    rules = [(corpus.recipe.active_rules[view.name], view.stops) for view in views]
     for view, own in zip(views, predicting.of_stops(executor, screened, rules), strict=True):
-        view["predicted"] = own
+        view.predicted = own
     return wording.slider_note(screened.used, screened.entry.meta["method"] == corpus.method)
 
 

@@ -59,8 +59,11 @@ def screened(options: Options, experiment: str, extended: Callable[[ScreenResult
         result = extended(findings.result)
         shown = screen_page.rules_shown(result)
         documents = examples.dropped_by(findings.screened, [findings.ranked[n] for n in shown])
+        words = ["python", "-m", "fineweb_lab", f"experiment={output.shown}/{experiment}"]
         with publishing(output, result) as folder:
-            screen_page.write_screen(folder, result, documents, experiment)
+            screen_page.write_screen(
+                folder, result, documents, f"{shlex.join(words)} out=confirmed"
+            )
             if findings.tested:
                 text = confirming.experiment_text(options, findings)
                 (folder / experiment).write_text(text, "utf-8")
@@ -68,7 +71,6 @@ def screened(options: Options, experiment: str, extended: Callable[[ScreenResult
     say(f"The curves and the documents are in {output.shown}/report.html.")
     if findings.tested:
         say("A screen predicts, and training decides. To test the best rules:")
-        words = [f"experiment={output.shown}/{experiment}"]
         words += [f"workdir={options.workdir}"] * (options.workdir != Path("workdir"))
-        say_whole(f"  python -m fineweb_lab {shlex.join(words)} out=confirmed")
+        say_whole(f"  {shlex.join(words)} out=confirmed")
     return result

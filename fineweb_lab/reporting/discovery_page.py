@@ -6,8 +6,10 @@ from typing import Any
 
 from fineweb_lab.corpus.inspection.discovery import Candidate, DiscoverResult
 from fineweb_lab.reporting import pages
-from fineweb_lab.reporting.tables import Table
-from fineweb_lab.reporting.wording import percent
+from fineweb_lab.reporting.colours import GREEN, INK, RED
+from fineweb_lab.reporting.drawing import Drawing, signal_axis, svg
+from fineweb_lab.reporting.tables import Cell, Table
+from fineweb_lab.reporting.wording import condition, percent
 
 PLOTTED = 12
 
@@ -16,6 +18,7 @@ PLOTTED = 12
 class Histogram:
     candidate: Candidate
     meaning: str
+    recipe_line: str
     edges: list[float]
     is_logarithmic: bool
     better: list[float]
@@ -26,51 +29,57 @@ class Histogram:
 def ranking(candidates: list[Candidate]) -> Table:
     rows = [
         (
-            found.signal + " *" * found.tested,
-            f"{found.distance:.3f}",
-            f"{found.drop_if} {found.threshold:g}",
+            Cell(found.signal + " *" * found.tested, found.signal, tested=found.tested),
+            Cell(f"{found.distance:.3f}", found.distance),
+            condition(found.drop_if, found.threshold),
             percent(found.removes_worse),
             percent(found.removes_better),
         )
         for found in candidates
     ]
-    exact = [tuple(vars(found).values()) for found in candidates]
-    columns = ("signal", "distance", "drop if", "of worse", "of better")
-    return Table(columns, rows, exact=[tuple(Candidate.__annotations__), *exact])
+    return Table(("signal", "distance", "drop if", "of worse", "of better"), rows)
 
 
-def write_discovery(out: Path, result: DiscoverResult, histograms: list[Histogram]) -> None:
-    shown = {
-        f"histogram-{rank}": one
-        for rank, one in enumerate(histograms, start=1)
-        if rank <= PLOTTED or one.candidate.tested
-    }
-    figures = {name: _figure(one) for name, one in shown.items()}
+def limits(result: DiscoverResult) -> str:
+    return (
+        f"A threshold may remove at most {100 * result.most_removed:g}% of the worse corpus's "
+        f"tokens (discover.most_removed) and {100 * result.most_lost:g}% of the better one's "
+        "(discover.most_lost). One that comes close to either was set by that limit."
+    )
+
+
+def write_discovery(
+    out: Path, result: DiscoverResult, histograms: list[Histogram], command: str | None
+) -> None:
+    ranked = enumerate(histograms, start=1)
+    shown = {rank: one for rank, one in ranked if rank <= PLOTTED or one.candidate.tested}
+    names = pages.named("histogram", (one.candidate.signal for one in shown.values()))
+    figures = {names[one.candidate.signal]: _figure(one) for one in shown.values()}
     tables = {"candidates": ranking(result.candidates)}
-    html = pages.page("discovery.html", figures, tables, result=result, histograms=shown)
+    values = {"histograms": shown, "names": names, "limits": limits(result), "command": command}
+    html = pages.page("discovery.html", figures, tables, result=result, **values)
     pages.write_page(out, html, figures, tables)
 
 
-def _figure(histogram: Histogram) -> str:
+def _figure(histogram: Histogram) -> Drawing:
     from matplotlib import ticker
-
-    from fineweb_lab.reporting.drawing import BLUE, INK, RED, signal_axis, svg
 
     edges, found = histogram.edges, histogram.candidate
 
     def draw(axes: Any) -> None:
-        for name, shares, colour in (
-            ("better", histogram.better, BLUE),
-            ("worse", histogram.worse, RED),
+        for name, shares, colour, dash in (
+            ("better", histogram.better, GREEN, "-"),
+            ("worse", histogram.worse, RED, "--"),
         ):
             axes.stairs(shares, edges, color=colour, fill=True, alpha=0.15)
-            axes.stairs(shares, edges, color=colour, label=name)
+            axes.stairs(shares, edges, color=colour, linestyle=dash, label=name)
         end = edges[0] if found.drop_if == "<" else edges[-1]
-        axes.axvspan(end, found.threshold, color=INK, alpha=0.07, linewidth=0, label="dropped")
-        axes.axvline(found.threshold, color=INK, linewidth=0.8, linestyle="--")
-        signal_axis(axes, edges, histogram.is_logarithmic)
+        axes.axvspan(end, found.threshold, color=INK, alpha=0.1, linewidth=0, label="dropped")
+        axes.axvline(found.threshold, color=INK, linewidth=0.8)
+        signal_axis(axes, found.signal, edges, histogram.is_logarithmic)
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
-        axes.set(xlabel=found.signal, ylabel="Documents")
-        axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        axes.set_ylabel("Of its documents")
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+        axes.legend(frameon=False, ncols=3, columnspacing=1, handlelength=1.5, **place)
 
-    return svg(draw, 2.3, (0.09, 0.2, 0.75, 0.76))
+    return svg(draw, 2.5, (0.75, 0.55, 0.2, 0.35))

@@ -1,8 +1,8 @@
-"""An experiment's tables, the same for the terminal, the report and W&B."""
+"""An experiment's tables, the same for the terminal and the report."""
 
 from fineweb_lab.experiment.results import ExperimentResult, VariantResult
-from fineweb_lab.reporting.tables import Table
-from fineweb_lab.reporting.wording import interval, number, percent
+from fineweb_lab.reporting.tables import Cell, Table
+from fineweb_lab.reporting.wording import count, interval, number, percent, rough, with_spread
 
 
 def verdicts(result: ExperimentResult) -> Table:
@@ -10,50 +10,37 @@ def verdicts(result: ExperimentResult) -> Table:
         (
             variant.name,
             _removes(variant),
-            "diverged" if variant.diverged else number(variant.score),
+            Cell("diverged") if variant.diverged else number(variant.score),
             number(variant.delta, "+"),
             interval(variant.interval),
             variant.verdict or "",
         )
         for variant in result.variants
     ]
-    exact = [
-        (v.name, v.tokens_kept_fraction, v.score, v.delta, *(v.interval or [None] * 2), v.verdict)
-        for v in result.variants
-    ]
-    header = ("variant", "tokens_kept_fraction", "score", "delta", "low", "high", "verdict")
     columns = ("variant", "removes", "score", "delta", "95% interval", "verdict")
     counts = [len(variant.scores) for variant in result.variants]
     if len(set(counts)) > 1:
-        shown = [(*row, str(count)) for row, count in zip(rows, counts, strict=True)]
-        whole = [(*row, count) for row, count in zip(exact, counts, strict=True)]
-        return Table((*columns, "seeds"), shown, exact=[(*header, "seeds"), *whole])
-    return Table(columns, rows, exact=[header, *exact])
+        counted = [(*row, count(seeds)) for row, seeds in zip(rows, counts, strict=True)]
+        return Table((*columns, "seeds"), counted)
+    return Table(columns, rows)
 
 
 def sweep(result: ExperimentResult) -> Table:
-    points = result.sweep.curve if result.sweep else []
     rows = [
         (
-            f"{point.threshold:g}",
+            Cell(f"{point.threshold:g}", point.threshold),
             percent(point.tokens_removed_fraction),
-            str(point.seeds),
+            count(point.seeds),
             number(point.delta, "+"),
             interval(point.band),
         )
-        for point in points
+        for point in (result.sweep.curve if result.sweep else [])
     ]
-    exact = [
-        (p.threshold, p.tokens_removed_fraction, p.seeds, p.delta, *(p.band or [None] * 2))
-        for p in points
-    ]
-    header = ("threshold", "tokens_removed_fraction", "seeds", "delta", "low", "high")
     band = "rough band" if result.sweep and result.sweep.is_budgeted else "band"
-    return Table(("threshold", "removes", "seeds", "delta", band), rows, exact=[header, *exact])
+    return Table(("threshold", "removes", "seeds", "delta", band), rows)
 
 
 def predictions(result: ExperimentResult) -> Table:
-    found = [variant for variant in result.variants if variant.predicted_interval]
     rows = [
         (
             v.name,
@@ -62,25 +49,26 @@ def predictions(result: ExperimentResult) -> Table:
             number(v.delta, "+"),
             v.verdict or "",
         )
-        for v in found
+        for v in result.variants
+        if v.predicted_interval
     ]
-    exact = [
-        (v.name, v.predicted, *(v.predicted_interval or ()), v.delta, v.verdict) for v in found
-    ]
-    header = ("variant", "predicted", "low", "high", "delta", "verdict")
-    columns = ("variant", "predicted", "its band", "delta", "verdict")
-    return Table(columns, rows, exact=[header, *exact])
+    return Table(("variant", "predicted", "its band", "delta", "verdict"), rows)
 
 
 def mixes(result: ExperimentResult) -> Table:
-    exact = [
-        (v.name, p.name, p.weight, p.tokens_trained, p.tokens_available, p.epochs)
-        for v in result.variants
-        for p in v.mix
+    rows = [
+        (
+            variant.name,
+            part.name,
+            Cell(f"{part.weight:g}", part.weight),
+            count(part.tokens_trained),
+            count(part.tokens_available),
+            Cell(f"{part.epochs:.3g}", part.epochs),
+        )
+        for variant in result.variants
+        for part in variant.mix
     ]
-    rows = [(v, p, f"{w:g}", f"{t:,}", f"{a:,}", f"{e:.3g}") for v, p, w, t, a, e in exact]
-    columns = ("variant", "part", "weight", "tokens trained", "available", "epochs")
-    return Table(columns, rows, 2, exact=[columns, *exact])
+    return Table(("variant", "part", "weight", "tokens trained", "available", "epochs"), rows, 2)
 
 
 def paper(result: ExperimentResult) -> Table:
@@ -122,7 +110,7 @@ def tasks(result: ExperimentResult) -> Table:
         found = variant.tasks.get(task)
         if found is None:
             return ""
-        return number(found.delta, "+") if variant.verdict else number(found.score)
+        return with_spread(found.delta, found.interval) if variant.verdict else number(found.score)
 
     names = dict.fromkeys(task for variant in result.variants for task in variant.tasks)
     rows = [(v.name, *(cell(v, task) for task in names)) for v in result.variants]
@@ -135,7 +123,7 @@ def seeds(result: ExperimentResult) -> Table:
             v.name,
             *map(number, v.scores),
             *[""] * (len(result.seeds) - len(v.scores)),
-            f"{v.pairing_gain:.1f}" if v.pairing_gain else "",
+            rough(v.pairing_gain) if v.pairing_gain else "",
         )
         for v in result.variants
     ]
@@ -147,7 +135,7 @@ def contamination(result: ExperimentResult) -> Table:
     for variant in result.variants:
         clean = [score for score in variant.contamination.clean_scores if score is not None]
         without = number(sum(clean) / len(clean) if clean else None)
-        seen = str(len(variant.contamination.items))
+        seen = count(len(variant.contamination.items))
         rows.append((variant.name, seen, number(variant.score), without))
     return Table(("variant", "items seen", "score", "score without them"), rows)
 

@@ -10,11 +10,13 @@ from fineweb_lab.corpus.inspection.excerpts import Excerpt, shown_text
 from fineweb_lab.corpus.signals.catalogue import DESCRIPTIONS
 from fineweb_lab.experiment.screening.results import Group, Prediction, ScreenedRule, ScreenResult
 from fineweb_lab.reporting import pages, wording
-from fineweb_lab.reporting.tables import Table
+from fineweb_lab.reporting.colours import BLUE, GREY, INK
+from fineweb_lab.reporting.drawing import Drawing, svg
+from fineweb_lab.reporting.tables import Cell, Table
 from fineweb_lab.reporting.terminal import say, say_whole, show
 
 PLOTTED, LISTED, GROUPS_LISTED = 12, 10, 5
-_FIGURES, _EXACT = ("removes", "predicted", "95% band"), ("removes", "predicted", "low", "high")
+_FIGURES = ("removes", "predicted", "95% band")
 
 
 def rules_shown(result: ScreenResult) -> list[int]:
@@ -39,6 +41,12 @@ def answer(result: ScreenResult) -> str:
         f"{wording.percent(best.removes)} of the tokens, and is predicted to change the score by "
         f"{best.predicted:+.4f}. {len(clear)} of {len(result.rules)} rules help beyond their band."
     )
+
+
+def caveats(result: ScreenResult) -> Iterator[str]:
+    yield from wording.source_notes(result.source)
+    if result.screen.scale == "demo":
+        yield wording.DEMO
 
 
 def notes(result: ScreenResult) -> Iterator[str]:
@@ -66,32 +74,29 @@ def notes(result: ScreenResult) -> Iterator[str]:
     )
     if used.metric == "acc_norm":
         yield "Accuracy has no derivative, so each choice was softened. Expect rough predictions."
-    yield from wording.source_notes(result.source)
 
 
 def ranking(rules: Sequence[ScreenedRule]) -> Table:
-    rows = [(r.signal, f"{r.drop_if} {r.threshold:g}", *_figures(r)) for r in rules]
-    exact = [(r.signal, r.drop_if, r.threshold, *_exact(r), r.recipe_line) for r in rules]
-    header = ("signal", "drop_if", "threshold", *_EXACT, "recipe_line")
-    return Table(("signal", "drop if", *_FIGURES), rows, exact=[header, *exact])
+    rows = [(r.signal, wording.condition(r.drop_if, r.threshold), *_figures(r)) for r in rules]
+    return Table(("signal", "drop if", *_FIGURES), rows)
 
 
 def grouping(column: str, groups: Sequence[Group]) -> Table:
-    rows = [(shown_text(g.value)[:60], f"{g.documents:,}", *_figures(g)) for g in groups]
-    exact = [(shown_text(g.value), g.documents, *_exact(g)) for g in groups]
-    header = (column, "documents")
-    return Table((*header, *_FIGURES), rows, exact=[(*header, *_EXACT), *exact])
+    names = (shown_text(group.value) for group in groups)
+    rows = [
+        (Cell(name[:60], name), wording.count(group.documents), *_figures(group))
+        for name, group in zip(names, groups, strict=True)
+    ]
+    return Table((column, "documents", *_FIGURES), rows)
 
 
 def proposals(result: ScreenResult) -> Table:
-    rows, exact = [], []
+    rows = []
     for variant in result.variants:
         rule = variant.rules.get(variant.name)
-        names = variant.name, f"{rule['drop_if']} {rule['threshold']:g}" if rule else "any"
-        rows.append((*names, *_figures(variant)))
-        exact.append((*names, *_exact(variant)))
-    header = ("variant", "drop if")
-    return Table((*header, *_FIGURES), rows, exact=[(*header, *_EXACT), *exact])
+        condition = wording.condition(rule["drop_if"], rule["threshold"]) if rule else "any"
+        rows.append((variant.name, condition, *_figures(variant)))
+    return Table(("variant", "drop if", *_FIGURES), rows)
 
 
 def show_screen(result: ScreenResult) -> None:
@@ -108,23 +113,21 @@ def show_screen(result: ScreenResult) -> None:
         show(table)
     if result.groups:
         say("Groups go from the most helpful per token. The prediction is for dropping each.")
-    for note in notes(result):
+    for note in (*caveats(result), *notes(result)):
         say(f"- {note}")
     if result.variants:
         show(proposals(result))
 
 
 def write_screen(
-    out: Path, result: ScreenResult, documents: list[list[Excerpt]], experiment: str
+    out: Path, result: ScreenResult, documents: list[list[Excerpt]], command: str
 ) -> None:
-    shown = {
-        f"rule-{place + 1}": (result.rules[place], own)
-        for place, own in zip(rules_shown(result), documents, strict=True)
-    }
-    bounds = [b for rule, _ in shown.values() for point in rule.curve for b in point.interval]
-    figures = {name: _figure(result, rule, bounds) for name, (rule, _) in shown.items()}
+    ranked = {place + 1: result.rules[place] for place in rules_shown(result)}
+    names = pages.named("rule", (rule.name for rule in ranked.values()))
+    bounds = [b for rule in ranked.values() for point in rule.curve for b in point.interval]
+    figures = {names[rule.name]: _figure(result, rule, bounds) for rule in ranked.values()}
     tables = {"rules": ranking(result.rules), "variants": proposals(result)}
-    columns = {f"groups-{n}": column for n, column in enumerate(result.groups, 1)}
+    columns = {name: column for column, name in pages.named("groups", result.groups).items()}
     tables |= {name: grouping(column, result.groups[column]) for name, column in columns.items()}
     html = pages.page(
         "screen.html",
@@ -132,12 +135,14 @@ def write_screen(
         tables,
         result=result,
         answer=answer(result),
+        caveats=caveats(result),
         notes=list(notes(result)),
-        shown=shown,
+        shown=list(zip(ranked.items(), documents, strict=True)),
+        names=names,
         meanings=DESCRIPTIONS,
         columns=columns,
         group_lines={column: _group_line(result, column) for column in result.groups},
-        experiment=experiment,
+        command=command,
     )
     pages.write_page(out, html, figures, tables)
 
@@ -155,22 +160,17 @@ def _group_line(result: ScreenResult, column: str) -> str | None:
 
 
 def _figures(one: Prediction) -> tuple[str, str, str]:
-    return wording.percent(one.removes), f"{one.predicted:+.4f}", wording.interval(one.interval)
+    predicted = wording.number(one.predicted, "+")
+    return wording.percent(one.removes), predicted, wording.interval(one.interval)
 
 
-def _exact(one: Prediction) -> tuple[float, ...]:
-    return one.removes, one.predicted, *one.interval
-
-
-def _figure(result: ScreenResult, rule: ScreenedRule, bounds: list[float]) -> str:
-    from fineweb_lab.reporting.drawing import BLUE, GREY, INK, svg
-
+def _figure(result: ScreenResult, rule: ScreenedRule, bounds: list[float]) -> Drawing:
     shares = [0, *(point.removes for point in rule.curve)]
     low, high = zip((0, 0), *(point.interval for point in rule.curve), strict=True)
     widest = max(point.removes for one in result.rules for point in one.curve)
     ticks: list[Any] = []
     for point in reversed(rule.curve):
-        if not ticks or ticks[-1].removes - point.removes > widest / 6:
+        if not ticks or ticks[-1].removes - point.removes > widest / 5:
             ticks.append(point)
     margin = 0.05 * (max(bounds) - min(bounds)) or 1
 
@@ -184,4 +184,4 @@ def _figure(result: ScreenResult, rule: ScreenedRule, bounds: list[float]) -> st
         axes.set(xlim=(0, 1.03 * widest), ylim=(min(bounds) - margin, max(0, *bounds) + margin))
         axes.set(xlabel="Threshold, and tokens removed", ylabel="Predicted change")
 
-    return svg(draw, 3, (0.18, 0.23, 0.78, 0.74), width=4.8)
+    return svg(draw, 3, (0.9, 0.7, 0.2, 0.1))

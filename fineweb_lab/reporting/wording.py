@@ -1,6 +1,7 @@
 """Results in words, the same for the terminal, the report and the card."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fineweb_lab.config.variants import PLACEBO
@@ -11,7 +12,7 @@ from fineweb_lab.experiment.results import (
     ScreenUsed,
     VariantResult,
 )
-from fineweb_lab.reporting.tables import Row, Table
+from fineweb_lab.reporting.tables import Cell, Row, Table
 
 if TYPE_CHECKING:
     from fineweb_lab.experiment.screening.workload import ScreenWork
@@ -26,14 +27,63 @@ SHORT_METRICS = {
     "heldout_bits_per_byte": "bits per byte",
     "acc_norm": "accuracy",
 }
+COMPARISONS = {
+    "<": "below",
+    "<=": "at most",
+    ">": "above",
+    ">=": "at least",
+    "==": "exactly",
+    "!=": "other than",
+}
+DEMO = "scale=demo shows the method. It is not a finding about the web."
 
 
 def number(value: float | None, sign: str = "") -> str:
-    return "" if value is None else f"{value:{sign}.4f}"
+    return "" if value is None else Cell(f"{value:{sign}.4f}", value)
 
 
 def percent(share: float | None) -> str:
-    return "" if share is None else f"{share:z.1%}"
+    return "" if share is None else Cell(f"{share:z.1%}", share)
+
+
+def count(value: int | None) -> str:
+    return "" if value is None else Cell(f"{value:,}", value)
+
+
+def rough(ratio: float) -> str:
+    """Write two digits of an estimate that is good for no more."""
+    return Cell(f"{float(f'{ratio:.2g}'):,.15g}", ratio)
+
+
+def interval(bounds: Interval | None) -> str:
+    low, high = bounds or (None, None)
+    return Cell(f"{low:+.4f} to {high:+.4f}" if bounds else "", low=low, high=high)
+
+
+def spread(bounds: Interval | None) -> str:
+    low, high = bounds or (None, None)
+    return Cell(f"±{(bounds[1] - bounds[0]) / 2:.4f}" if bounds else "", low=low, high=high)
+
+
+def with_spread(delta: float | None, bounds: Interval | None) -> str:
+    low, high = bounds or (None, None)
+    return Cell("\n".join([number(delta, "+"), spread(bounds)]).strip(), delta, low=low, high=high)
+
+
+def condition(drop_if: str, threshold: float) -> str:
+    return Cell(f"{drop_if} {threshold:g}", drop_if, threshold=threshold)
+
+
+def listed(items: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def meaning(signal: str, description: str) -> str:
+    """Turn a signal's description into plain words that can follow its name."""
+    text = description.replace("`", "").replace("*", "").removesuffix(".")
+    is_share = signal.endswith(("_ratio", "_frac")) and not re.search(r"share|per |over the", text)
+    lowered = text[0].lower() + text[1:] if text[1:2].islower() else text
+    return f"the share of {lowered}" if is_share else lowered
 
 
 def compact(count: float) -> str:
@@ -53,8 +103,20 @@ def board_note(board: Board) -> str:
     return note + apart * bool(board.differs_in)
 
 
-def interval(bounds: Interval | None) -> str:
-    return f"{bounds[0]:+.4f} to {bounds[1]:+.4f}" if bounds else ""
+def board_caveats(boards: Sequence[Board]) -> Iterator[str]:
+    """Yield what a reader must know before trusting the ranks."""
+    own = {number: board for number, board in enumerate(boards, 1) if not board.published}
+
+    def where(numbers: list[int]) -> str:
+        return f" (board {listed([*map(str, numbers)])})" * (len(numbers) < len(own))
+
+    sources = {n: {s for row in b.rows for s in row.source.split(" + ")} for n, b in own.items()}
+    if planted := [n for n in own if any(s.partition(" (")[0] == "sample" for s in sources[n])]:
+        yield f"The source sample is a made-up crawl, whose junk was planted{where(planted)}."
+    if demos := [n for n, board in own.items() if board.title.startswith("scale=demo:")]:
+        yield f"{DEMO.removesuffix('.')}{where(demos)}."
+    if own:
+        yield "A rank holds only for its board's model size, and for this pool of text."
 
 
 def measure(result: ExperimentResult) -> str:
@@ -115,9 +177,9 @@ def slider_note(used: ScreenUsed, is_same_recipe: bool) -> str:
 def screen_work(work: "ScreenWork", device: str) -> str:
     if work.refusal:
         return "too large for this machine"
-    count = f"{work.passes} reverse passes, of which {work.passes_cached} are in the store"
+    passes = f"{work.passes} reverse passes, of which {work.passes_cached} are in the store"
     cost = f"; about {duration(3600 * work.hours)} of one {'H100' if device == 'cuda' else 'core'}"
-    return count + cost * bool(work.hours)
+    return passes + cost * bool(work.hours)
 
 
 def duration(seconds: float) -> str:
@@ -127,26 +189,30 @@ def duration(seconds: float) -> str:
     return f"{max(seconds / size, 1):,.0f} {unit}"
 
 
-def funnel(funnel: dict[str, Any]) -> Table:
+def funnel(funnel: dict[str, Any], marked: Sequence[str] = ()) -> Table:
+    """The `marked` steps have a row even if they took nothing."""
+
     def row(name: str, documents: int | None, tokens: int | None) -> Row:
         cells = [name]
-        for count, whole in ((documents, funnel["documents_in"]), (tokens, funnel["tokens_in"])):
-            cells += ["", ""] if count is None else [f"{count:,}", f"{count / (whole or 1):.1%}"]
+        for part, whole in ((documents, funnel["documents_in"]), (tokens, funnel["tokens_in"])):
+            cells += [count(part), percent(None if part is None else part / (whole or 1))]
         return tuple(cells)
 
     dropped, tokens = funnel["dropped"], funnel["tokens_dropped"]
-    steps = [
-        ("in", funnel["documents_in"], funnel["tokens_in"]),
-        *((n, dropped.get(n), tokens.get(n)) for n in dict.fromkeys([*dropped, *tokens])),
-        ("out", funnel["documents_out"], funnel["tokens_out"]),
+    idle = {name: 0 for name in marked if name not in dropped and name not in tokens}
+    dropped, tokens = dropped | idle, tokens | idle
+    steps = list(dict.fromkeys([*dropped, *tokens]))
+    rows = [
+        row("in", funnel["documents_in"], funnel["tokens_in"]),
+        *(row(Cell(f"- {name}", name), dropped.get(name), tokens.get(name)) for name in steps),
+        row("out", funnel["documents_out"], funnel["tokens_out"]),
     ]
-    rows = [row(*steps[0]), *(row(f"- {n}", *rest) for n, *rest in steps[1:-1]), row(*steps[-1])]
     if copies := funnel.get("copies"):
-        added = ("copies", copies, funnel["copy_tokens"])
-        whole = ("rows", steps[-1][1] + copies, steps[-1][2] + added[2])
-        steps, rows = [*steps, added, whole], [*rows, row("+ copies", *added[1:]), row(*whole)]
-    columns = ("step", "documents", "share", "tokens", "share")
-    return Table(columns, rows, exact=[("step", "documents", "tokens"), *steps])
+        added = copies, funnel["copy_tokens"]
+        rows.append(row(Cell("+ copies", "copies"), *added))
+        rows.append(row("rows", funnel["documents_out"] + copies, funnel["tokens_out"] + added[1]))
+    columns = ("step", "documents", "of all docs", "tokens", "of all tokens")
+    return Table(columns, rows, marked=[n for n, name in enumerate(steps, 1) if name in marked])
 
 
 def answer(result: ExperimentResult) -> str:
@@ -170,8 +236,7 @@ def _finding(result: ExperimentResult) -> str:
     clauses = []
     for verdict, phrase in phrases.items():
         if names := [variant.name for variant in tested if variant.verdict == verdict]:
-            listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-            clauses.append(f"{listed} {'are' if names[1:] else 'is'} {phrase}")
+            clauses.append(f"{listed(names)} {'are' if names[1:] else 'is'} {phrase}")
     return f"{'; '.join(clauses)}."
 
 
@@ -184,22 +249,46 @@ def _no_best_threshold(result: ExperimentResult, tested: list[VariantResult]) ->
         low, high = variant.interval
         return (high if result.higher_is_better else -low) > result.margin
 
-    count, every = sum(map(may_help, tested)), len(tested)
+    unsure, every = sum(map(may_help, tested)), len(tested)
     if result.sweep and result.sweep.is_budgeted:
-        found = "may or may not help" if count else "does not help"
+        found = "may or may not help" if unsure else "does not help"
         return f"Undecided: the search's best threshold {found}, and no other was put to the test."
-    if count:
-        some = f"{count} of {every} thresholds" if every > 1 else "the threshold"
+    if unsure:
+        some = f"{unsure} of {every} thresholds" if every > 1 else "the threshold"
         return f"Undecided: {some} may or may not help."
     is_harm = all(variant.verdict == "worse" for variant in tested)
     return "No threshold helps" + ("." if is_harm else f" by more than {result.margin:g}.")
 
 
-def notes(result: ExperimentResult) -> Iterator[str]:
+def notes(result: ExperimentResult) -> list[str]:
+    return [*caveats(result), *details(result)]
+
+
+def caveats(result: ExperimentResult) -> Iterator[str]:
     """Yield whatever a reader must know before trusting the verdicts."""
     variants = result.variants
     for variant in variants:
         yield from (f"Diverged, so not scored: {cause}." for cause in variant.diverged)
+        if variant.name == PLACEBO and variant.verdict in ("better", "worse"):
+            yield (
+                "The placebo drops documents at random, so its delta is what repeats cost."
+                if variant.epochs > max(variants[0].epochs, 1)
+                else "The placebo drops documents at random, yet got a verdict. "
+                "Distrust the others."
+            )
+    yield from source_notes(result.source)
+    if result.scale == "demo":
+        yield DEMO
+    if len(result.seeds) == 1:
+        yield "One seed gives no interval. Use at least seeds=3."
+    elif overlapping := _names(variants[1:], seeds_overlap=True):
+        yield f"Seeds read overlapping text, so verdicts hold for this pool only: {overlapping}."
+
+
+def details(result: ExperimentResult) -> Iterator[str]:
+    """Yield what else explains the figures."""
+    variants = result.variants
+    for variant in variants:
         if variant.same_as:
             yield f"{variant.name} keeps the same text as {variant.same_as}, and shares its runs."
         yield from (f"In {variant.name}, {note}" for note in share_notes(variant.funnel or {}))
@@ -211,18 +300,9 @@ def notes(result: ExperimentResult) -> Iterator[str]:
             yield f"{variant.name} trains on {'; '.join(parts)}."
         elif variant.epochs > 1:
             yield f"{variant.name} went through its text {variant.epochs:.2f} times."
-        if variant.name == PLACEBO and variant.verdict in ("better", "worse"):
-            yield (
-                "The placebo drops documents at random, so its delta is what those repeats cost."
-                if variant.epochs > max(variants[0].epochs, 1)
-                else "The placebo drops documents at random, yet got a verdict. "
-                "Distrust the others."
-            )
     if any(len(variant.scores) < len(result.seeds) for variant in variants):
         yield "Scores over different seeds do not compare. Each delta is over the same seeds."
-    if len(result.seeds) == 1:
-        yield "One seed gives no interval. Use at least seeds=3."
-    elif step := result.next_step:
+    if step := result.next_step:
         yield (
             f"The cheapest next step is seeds=auto max_seeds={step.max_seeds}: up to {step.runs} "
             f"more runs, {compact(step.tokens)} tokens and {duration(step.seconds)} of training. "
@@ -231,15 +311,10 @@ def notes(result: ExperimentResult) -> Iterator[str]:
     elif result.undecided:
         yield "If the estimates hold, only more evaluation items would decide the rest."
     if gains := sorted(v.pairing_gain for v in variants if v.pairing_gain and not v.same_as):
-        span = " to ".join(dict.fromkeys(f"{gain:.1f}" for gain in (gains[0], gains[-1])))
-        yield f"Unpaired, the variance would be {span} times as large."
-    if len(result.seeds) > 1 and (overlapping := _names(variants[1:], seeds_overlap=True)):
-        yield f"Seeds read overlapping text, so verdicts hold for this pool only: {overlapping}."
+        span = " to ".join(dict.fromkeys(map(rough, (gains[0], gains[-1]))))
+        yield f"Unpaired, the variance would be about {span} times as large."
     if seen := {item for variant in variants for item in variant.contamination.items}:
         yield f"{len(seen)} evaluation item(s) were in the training text; see the report."
-    yield from source_notes(result.source)
-    if result.scale == "demo":
-        yield "scale=demo shows the method. It is not a finding about the web."
 
 
 def share_notes(funnel: dict[str, Any]) -> Iterator[str]:
@@ -255,12 +330,12 @@ def share_notes(funnel: dict[str, Any]) -> Iterator[str]:
 def source_notes(source: dict[str, Any]) -> Iterator[str]:
     if source["kind"] == "sample":
         yield "The source is the sample crawl, whose junk was planted."
-    if count := (skipped := source.get("files_not_read") or {}).get("count"):
+    if files := (skipped := source.get("files_not_read") or {}).get("count"):
         names = skipped["names"][:5]
-        rest = f", and {count - len(names):,} more" * (count > len(names))
-        yield f"{count:,} file(s) of the source were not read: {', '.join(names)}{rest}."
-    if count := (bad := source.get("bad_files") or {}).get("count"):
-        yield f"{count:,} bad file(s) were passed over. The first: {bad['causes'][0]}"
+        rest = f", and {files - len(names):,} more" * (files > len(names))
+        yield f"{files:,} file(s) of the source were not read: {', '.join(names)}{rest}."
+    if files := (bad := source.get("bad_files") or {}).get("count"):
+        yield f"{files:,} bad file(s) were passed over. The first: {bad['causes'][0]}"
     read, shares = source["files_read"], source["share_deduplicated"]
     if read < source["files_total"] or min(shares.values(), default=1) < 1:
         sample = f"The sample is from {read:,} of {source['files_total']:,} files"

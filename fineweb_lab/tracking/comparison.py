@@ -2,10 +2,23 @@
 
 from typing import Any
 
+from fineweb_lab.experiment.results import ExperimentResult
 from fineweb_lab.reporting import wording
 from fineweb_lab.reporting.report import Report
 
 BOARD_COLUMNS = ["rank", "name", "experiment", "score", "seeds"]
+
+
+def verdict_rows(result: ExperimentResult) -> list[tuple[object, ...]]:
+    header = ("variant", "tokens_kept_fraction", "score", "delta", "low", "high", "verdict")
+    rows = (
+        (v.name, v.tokens_kept_fraction, v.score, v.delta, *(v.interval or [None] * 2), v.verdict)
+        for v in result.variants
+    )
+    counts = [len(variant.scores) for variant in result.variants]
+    if len(set(counts)) == 1:
+        return [header, *rows]
+    return [(*header, "seeds"), *((*row, n) for row, n in zip(rows, counts, strict=True))]
 
 
 def log_comparison(run: Any, report: Report, board: list[list[object]]) -> None:
@@ -14,7 +27,7 @@ def log_comparison(run: Any, report: Report, board: list[list[object]]) -> None:
     def table(rows: Any) -> Any:
         return wandb.Table(columns=list(rows[0]), data=[list(row) for row in rows[1:]])
 
-    verdicts = report.tables["verdicts"].exact
+    verdicts = verdict_rows(report.result)
     kept = "tokens_kept_fraction"
     logged = {
         "verdicts": table(verdicts),
@@ -23,7 +36,8 @@ def log_comparison(run: Any, report: Report, board: list[list[object]]) -> None:
         "cost": wandb.plot.scatter(table(verdicts), kept, "score", "Score by tokens kept"),
     }
     if sweep := report.tables.get("sweep"):
-        logged["sweep"] = wandb.plot.line(table(sweep.exact), "threshold", "delta", title="Sweep")
+        curve = table(sweep.records())
+        logged["sweep"] = wandb.plot.line(curve, "threshold", "delta", title="Sweep")
     run.log(logged)
     run.summary["answer"] = wording.answer(report.result)
     artifact = wandb.Artifact(f"report-{run.id}", "report")

@@ -20,7 +20,7 @@ from fineweb_lab.reporting.report import Report
 from fineweb_lab.store.keys import digest
 from fineweb_lab.tracking import client, records, uploading
 from fineweb_lab.tracking.client import Heading
-from fineweb_lab.tracking.comparison import log_comparison
+from fineweb_lab.tracking.comparison import log_comparison, verdict_rows
 from fineweb_lab.tracking.history import History
 from fineweb_lab.tracking.live import Follower
 from fineweb_lab.tracking.sender import Sender
@@ -110,7 +110,7 @@ class Tracker:
         if report := self.report:
             result = report.result
             config = {"scale": result.scale, "metric": result.metric, "seeds": result.seeds}
-            key = digest(result.name, report.tables["verdicts"].exact, config)
+            key = digest(result.name, verdict_rows(result), config)
             described = config | {"branch": result.branch}
             heading = self._heading(key, result.name, "comparison", described)
             found.append((heading, lambda run: log_comparison(run, report, self._board())))

@@ -85,7 +85,7 @@ def test_users_text_stays_text_in_the_report(result, tmp_path):
     parser.feed((tmp_path / "report.html").read_text())
     assert "svg" in tags
     assert not tags & {"img", "a"}
-    assert texts.count(HOSTILE) >= 6
+    assert "".join(texts).count(HOSTILE) >= 6
 
 
 def test_users_text_stays_text_on_the_terminal_and_in_markdown(result, capsys):
@@ -139,10 +139,17 @@ def test_variants_with_fewer_seeds_are_shown_and_the_cheapest_next_step_is_named
         "The cheapest next step is seeds=auto max_seeds=5: up to 9 more runs, 1.2M tokens and "
         "2 minutes of training. If the estimates hold, it decides b."
     ) in wording.notes(result)
-    assert experiment_tables.seeds(result).rows[2] == ("a", "2.0000", "", "3.0")
+    assert experiment_tables.seeds(result).rows[2] == ("a", "2.0000", "", "3")
     assert [row[-1] for row in experiment_tables.verdicts(result).rows[:3]] == ["2", "2", "1"]
     assert any("different seeds do not compare" in note for note in wording.notes(result))
     assert "1 to 2 seeds" in wording.setting(result)
+
+
+def test_the_gain_from_pairing_has_two_digits(result):
+    result.variants[1:] = [variant(f"{g}", pairing_gain=g) for g in (230.8, 26155.9)]
+    assert "Unpaired, the variance would be about 230 to 26,000 times as large." in wording.notes(
+        result
+    )
 
 
 def test_a_reversal_across_scales_is_flagged(result):

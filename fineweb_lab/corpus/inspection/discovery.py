@@ -40,7 +40,7 @@ class Proposal:
 class Candidate:
     signal: str
     distance: float
-    drop_if: str
+    drop_if: Literal["<", ">"]
     threshold: float
     removes_worse: float
     removes_better: float
@@ -54,6 +54,9 @@ class DiscoverResult:
     worse: str
     documents: list[int]
     candidates: list[Candidate]
+    most_lost: float
+    most_removed: float
+    """The limits on `removes_better` and `removes_worse`, within which thresholds were chosen."""
 
 
 def propose(better: Side, worse: Side, most_lost: float, most_removed: float) -> Proposal | None:

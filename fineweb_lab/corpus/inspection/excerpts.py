@@ -1,18 +1,23 @@
-"""Documents as they are shown to people: cut short, and without addresses and credentials."""
+"""Documents as they are shown to people: without addresses and credentials."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 import numpy as np
 
 from fineweb_lab.corpus import sampling
 from fineweb_lab.corpus.corpus import Corpus
+from fineweb_lab.corpus.inspection.evidence import Evidence, Span, evidence_for
 from fineweb_lab.corpus.pool.columns import Rows, ShardReader, View
-from fineweb_lab.corpus.recipe import Masking
+from fineweb_lab.corpus.recipe import Masking, Rule
+from fineweb_lab.corpus.signals.catalogue import Signal
 from fineweb_lab.corpus.steps.masking import Mask
 
 CHARACTERS, URL_CHARACTERS = 500, 200
+DOCUMENT_CHARACTERS = 20_000
+"""Of a longer document, a page holds this much."""
 SHOWN_PER_VARIANT, SHARDS_SEARCHED, COMPARED_PER_SHARD = 6, 4, 100
 HIDDEN = "…"
 _MASK = Mask(Masking())
@@ -31,6 +36,9 @@ class Excerpt:
     url: str
     text: str
     note: str = ""
+    marks: Sequence[Span] = ()
+    """The places in `text` that made a rule fire."""
+    is_whole: bool = True
 
 
 def shown_url(url: str | None) -> str:
@@ -39,10 +47,16 @@ def shown_url(url: str | None) -> str:
     return _MASK.apply(_without_credentials(plain))[:URL_CHARACTERS]
 
 
-def shown_text(text: str) -> str:
-    runs = re.split(r"(\s+)", _head(text, 4 * CHARACTERS))
-    masked = _MASK.apply("".join([shown_url(r) if _IS_URL.search(r) else r for r in runs]))
-    return masked[:CHARACTERS] + HIDDEN * (max(len(text), len(masked)) > CHARACTERS)
+def shown_text(text: str, most: int = CHARACTERS) -> str:
+    lines = _head(text, most + 3 * CHARACTERS).split("\n")
+    masked = _MASK.apply("\n".join(map(_with_shown_urls, lines)))
+    return masked[:most] + HIDDEN * (max(len(text), len(masked)) > most)
+
+
+def _with_shown_urls(line: str) -> str:
+    if not _IS_URL.search(line):
+        return line
+    return "".join([shown_url(r) if _IS_URL.search(r) else r for r in re.split(r"(\s+)", line)])
 
 
 def _head(text: str, size: int) -> str:
@@ -67,10 +81,26 @@ def _parameter(pair: str) -> str:
     return (name[0] if (name := _NAMED.match(pair)) else "") + HIDDEN
 
 
-def excerpts(reader: ShardReader, view: View, rows: Rows) -> list[Excerpt]:
-    urls = reader.shard.read("url")[0].take(rows).to_pylist()
-    texts = reader.texts(view, rows)
-    return [Excerpt(shown_url(u), shown_text(t)) for u, t in zip(urls, texts, strict=True)]
+def excerpt(url: str | None, text: str, evidence: Evidence | None = None) -> Excerpt:
+    is_whole = len(text) <= DOCUMENT_CHARACTERS
+    first = evidence.spans(text)[0:1] if evidence and not is_whole else []
+    if first and first[0][1] > DOCUMENT_CHARACTERS:
+        before = text[: first[0][0]]  # The cut is between words, as in `_head`.
+        text = f"{HIDDEN} " + text[max(map(before.rfind, " \t\n")) + 1 :]
+    shown = shown_text(text, DOCUMENT_CHARACTERS)
+    return Excerpt(shown_url(url), shown, "", evidence.spans(shown) if evidence else (), is_whole)
+
+
+def excerpts(
+    reader: ShardReader, view: View, rows: Rows, evidence: Evidence | None = None
+) -> list[Excerpt]:
+    pairs = zip(reader.labels("url", rows), reader.texts(view, rows), strict=True)
+    return [excerpt(url, text, evidence) for url, text in pairs]
+
+
+def marked_excerpts(reader: ShardReader, rule: Rule, signal: Signal, rows: Rows) -> list[Excerpt]:
+    """Return documents as a rule reads them, with what it finds there."""
+    return excerpts(reader, signal.measure.view, rows, evidence_for(rule, signal))
 
 
 def removed_by(variant: Corpus, baseline: Corpus, readers: dict[str, ShardReader]) -> list[Excerpt]:
@@ -87,22 +117,21 @@ def removed_by(variant: Corpus, baseline: Corpus, readers: dict[str, ShardReader
         )
         draws, reasons = sampling.draws(base.shard, np.arange(base.shard.rows)), own.reasons
         rows = base.kept[np.argsort(draws[base.kept])]
-        gone = rows[reasons[rows] != 0][:SHOWN_PER_VARIANT]
-        for row, one in zip(
-            gone, excerpts(reader, base.view, gone) if len(gone) else [], strict=True
-        ):
-            dropped.append(
-                (draws[row], Excerpt(one.url, one.text, f"dropped by {names[reasons[row]]}"))
+        for row in rows[reasons[rows] != 0][:SHOWN_PER_VARIANT]:
+            name, one = names[reasons[row]], np.array([row])
+            (shown,) = (
+                marked_excerpts(reader, rule, variant.signal(rule), one)
+                if (rule := variant.recipe.active_rules.get(name))
+                else excerpts(reader, base.view, one)
             )
+            dropped.append((draws[row], replace(shown, note=f"dropped by {name}")))
         if own.view != base.view:
             both = rows[reasons[rows] == 0][:COMPARED_PER_SHARD]
             pairs = zip(reader.texts(base.view, both), reader.texts(own.view, both), strict=True)
-            urls = base.shard.read("url")[0].take(both).to_pylist()
+            urls = reader.labels("url", both)
             for row, url, (before, after) in zip(both, urls, pairs, strict=True):
                 left = set(after.split("\n"))
                 if lost := "\n".join(line for line in before.split("\n") if line not in left):
-                    edited.append(
-                        (draws[row], Excerpt(shown_url(url), shown_text(lost), "lines lost"))
-                    )
+                    edited.append((draws[row], replace(excerpt(url, lost), note="lines lost")))
     first = (sorted(found, key=lambda pair: pair[0]) for found in (dropped, edited))
-    return [excerpt for found in first for _, excerpt in found[:SHOWN_PER_VARIANT]]
+    return [one for found in first for _, one in found[:SHOWN_PER_VARIANT]]

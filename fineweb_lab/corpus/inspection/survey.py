@@ -39,6 +39,7 @@ class Survey(Task):
     selection: Selection
     probes: tuple[Probe, ...]
     kind = "surveys"
+    revision = 2
 
     @property
     def weight(self) -> float:
@@ -56,13 +57,15 @@ class Survey(Task):
         for probe in self.probes:
             rows = reaching(reasons, probe.code)
             values = probe.signal.values(reader, rows)
-            clipped = values[~np.isnan(values)].clip(probe.edges[0], probe.edges[-1])
+            known = values[~np.isnan(values)]
+            clipped = known.clip(probe.edges[0], probe.edges[-1])
             hit = Counter(filter(None, hosts.filter(reasons == probe.code).to_pylist()))
             found.append(
                 {
                     "reach": [len(rows), int(tokens[rows].sum())],
                     "removed": removed_at(probe, values, tokens[rows]).tolist(),
                     "histogram": np.histogram(clipped, probe.edges)[0].tolist(),
+                    "levels": np.unique(np.nan_to_num(known))[:2].tolist(),
                     "hosts": dict(hit.most_common(HOSTS_PER_SHARD)),
                 }
             )
@@ -95,12 +98,36 @@ def histogram_edges(values: Floats, also: Sequence[float] = ()) -> tuple[Floats,
     finite = values[np.isfinite(values)]
     ends = [*(np.quantile(finite, [0.002, 0.998]) if len(finite) else [0.0]), *also]
     low, high = float(min(ends)), float(max(ends))
+    # A tail goes into the last bin, which must then lie beyond a threshold that cuts it off.
+    room = (high - low) / 10
+    if high in also:
+        high += room * bool((finite > high).any())
+    if low in also:
+        low = max(low - room, min(low, finite.min(initial=low)))
     is_long_tailed = low >= 0 and high > 100 and high > 15 * np.median(np.append(finite, low))
     if is_long_tailed:
         return np.expm1(np.linspace(np.log1p(low), np.log1p(high), BINS + 1)), True
     if (finite == finite.round()).all() and high - low < BINS:
         return np.arange(np.floor(low) - 0.5, np.ceil(high) + 1), False
     return np.linspace(low, high if high > low else low + 1, BINS + 1), False
+
+
+def notches_for(values: Floats, edges: Floats, threshold: float) -> list[float]:
+    """Return a slider's thresholds: a round one for each bin, and more where a bin is crowded."""
+    finite = values[np.isfinite(values)]
+    found = list(map(_roundest, edges[:-1], edges[1:]))
+    if len(finite):
+        deciles = np.quantile(finite, np.arange(1, 10) / 10)
+        bins = edges.searchsorted(deciles)
+        found += [float(f"{value:.3g}") for value in deciles[np.bincount(bins)[bins] > 1]]
+    is_whole = (finite == finite.round()).all()
+    return sorted({threshold, *(float(round(one)) if is_whole else one for one in found)})
+
+
+def _roundest(low: float, high: float) -> float:
+    middle = (low + high) / 2
+    candidates = (0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 17)))
+    return next((one for one in candidates if low <= one < high), float(middle))
 
 
 def stops_for(values: Floats, threshold: float) -> list[float]:

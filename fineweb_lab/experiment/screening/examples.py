@@ -1,8 +1,10 @@
 """Documents that a screened rule would drop."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fineweb_lab.corpus.inspection.excerpts import Excerpt, excerpts
+from fineweb_lab.corpus.inspection.excerpts import Excerpt, marked_excerpts
 from fineweb_lab.corpus.pool.columns import ShardReader
 from fineweb_lab.experiment.screening.curves import Curve
 from fineweb_lab.experiment.screening.stored import Screened
@@ -21,10 +23,9 @@ def dropped_by(screened: Screened, choices: list[tuple[Curve, int]]) -> list[lis
         dropped = np.flatnonzero(curve.removals.drops(place))
         dropped = dropped[owners[dropped] <= max(owners[dropped[:SHOWN]].max(), SHARDS_READ - 1)]
         dropped = dropped[np.argsort(curve.values[dropped], kind="stable")]
+        signal = screened.corpus.signal(curve.rule)
         found.append([])
         for one in dropped[np.unique((2 * np.arange(SHOWN) + 1) * len(dropped) // (2 * SHOWN))]:
-            view = samples[owners[one]].selection.view
-            (shown,) = excerpts(readers[owners[one]], view, rows[one : one + 1])
-            text = "\n".join(filter(str.strip, shown.text.splitlines()))
-            found[-1].append(Excerpt(shown.url, text, f"{curve.values[one]:.4g}"))
+            (shown,) = marked_excerpts(readers[owners[one]], curve.rule, signal, rows[[one]])
+            found[-1].append(replace(shown, note=f"{curve.values[one]:.4g}"))
     return found

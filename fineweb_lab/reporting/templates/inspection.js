@@ -1,4 +1,3 @@
-
 const data = JSON.parse(document.getElementById("data").textContent);
 const EXAMPLES_SHOWN = 3;
 const FATES_SHOWN = 12;
@@ -22,54 +21,121 @@ function prediction(found) {
   return `Predicted change in score: ${change} (${low} to ${high}).`;
 }
 
-// Strings go in as text nodes, so nothing in a document can become markup.
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
+const count = (value) => value.toLocaleString("en");
+const percent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
+
+// Return the index of the value that is nearest to the one wanted.
+function nearest(values, wanted) {
+  const gaps = values.map((value) => Math.abs(value - wanted));
+  return gaps.indexOf(Math.min(...gaps));
 }
 
-function showExamples(place, examples) {
+// Return how far along the chart a threshold cuts, from 0 to 1. A bin of one whole number stays whole.
+function placeOf({ edges, drop_if }, threshold) {
+  const isWhole = edges[1] - edges[0] === 1 && Math.abs(edges[0] % 1) === 0.5;
+  const between = { ">": Math.floor(threshold) + 0.5, "<": Math.ceil(threshold) - 0.5 };
+  const cut = (isWhole ? between[{ "<=": ">", ">=": "<" }[drop_if] ?? drop_if] : null) ?? threshold;
+  const bin = edges.findLastIndex((edge) => edge <= cut);
+  if (bin < 0 || bin === edges.length - 1) return Number(bin >= 0);
+  return (bin + (cut - edges[bin]) / (edges[bin + 1] - edges[bin])) / (edges.length - 1);
+}
+
+// Return the stop whose counts are exact for a threshold, or -1.
+function stopFor({ stops, removed, drop_if }, threshold) {
+  const next = stops.findIndex((stop) => stop >= threshold);
+  const isFlat = next > 0 && "<>".includes(drop_if[0]) && removed[0][next] === removed[0][next - 1];
+  return stops[next] === threshold || isFlat ? next : -1;
+}
+
+function fateOf(example, isDropped) {
+  if (isDropped) return example.later ? `${example.later} would drop it too` : "";
+  if (example.later) return `then dropped by ${example.later}`;
+  return example.untried.length ? `kept, unless ${example.untried.join(" or ")} drops it` : "kept in the end";
+}
+
+function showExamples(place, examples, isDropped) {
   const shown = examples.slice(0, EXAMPLES_SHOWN).map((example) => {
     const value = element("b", "", String(Number(example.value.toPrecision(4))));
-    const label = element("p", "aside", value, " ", example.url);
-    return element("div", "excerpt", label, element("p", "", example.text));
+    const fate = element("span", example.later ? "fate gone" : "fate", fateOf(example, isDropped));
+    const label = element("p", "aside", value, " ", fate, " ", example.url);
+    const excerpt = element("div", "excerpt", label, element("p", "", data.texts[example.text]));
+    return shorten(excerpt, example.marks, example.is_whole);
   });
   place.replaceChildren(...(shown.length ? shown : [element("p", "aside", "None in the sample.")]));
 }
 
-function shade(section, rule, stop) {
-  const [left, bottom, width, height] = data.box;
-  const place = rule.places[stop];
+// Draw everything that depends on the threshold, the controls included.
+function update(section, rule, threshold, notice = "") {
+  const find = (selector) => section.querySelector(selector);
+  const stop = stopFor(rule, threshold);
+  const place = placeOf(rule, threshold);
   const [from, to] = { "<": [0, place], ">": [place, 1] }[rule.drop_if[0]] ?? [place, place];
-  const plot = section.querySelector("svg").getBoundingClientRect();
-  Object.assign(section.querySelector(".shade").style, {
-    left: `${100 * (left + from * width)}%`,
-    width: `${100 * (to - from) * width}%`,
-    top: `${(1 - bottom - height) * plot.height}px`,
-    height: `${height * plot.height}px`,
-    [rule.drop_if[0] === "<" ? "borderRight" : "borderLeft"]: "2px solid #b3261e",
+  find(".plot").style.setProperty("--from", from);
+  find(".plot").style.setProperty("--to", to);
+  find("[type=range]").value = place;
+  find("[type=range]").ariaValueText = threshold;
+  find("[type=number]").value = threshold;
+  find(".notice").value = notice;
+  find(".reset").disabled = threshold === rule.threshold;
+  ["documents", "tokens"].forEach((name, row) => {
+    const removed = rule.removed[row][stop];
+    find(`.${name}`).value = count(removed);
+    find(`.${name}-reaching`).value = percent(removed, rule.incoming[row]);
+    find(`.${name}-read`).value = percent(removed, data.read[row]);
   });
+  if (rule.predicted) find(".predicted").value = prediction(rule.predicted[stop]);
+  for (const slot of section.querySelectorAll("pre .threshold")) slot.textContent = threshold;
+  const distance = (example) => Math.abs(example.value - threshold);
+  const sorted = [...rule.examples].sort((a, b) => distance(a) - distance(b));
+  const fires = (example) => FIRES[rule.drop_if](example.value, threshold);
+  showExamples(find(".dropped > div"), sorted.filter(fires), true);
+  showExamples(find(".kept > div"), sorted.filter((one) => !fires(one)), false);
 }
 
-function update(section, rule) {
-  const stop = section.querySelector("[type=range]").valueAsNumber;
-  const threshold = rule.stops[stop];
-  section.querySelector("[type=number]").value = threshold;
-  ["documents", "tokens"].forEach((name, row) => {
-    const count = rule.removed[row][stop];
-    const share = (100 * count) / (rule.incoming[row] || 1);
-    section.querySelector(`.${name}`).value = count.toLocaleString("en");
-    section.querySelector(`.${name}-share`).textContent = `(${share.toFixed(1)}%)`;
+function connect(section, rule) {
+  const slider = section.querySelector("[type=range]");
+  const box = section.querySelector("[type=number]");
+  const places = rule.notches.map((notch) => placeOf(rule, notch));
+  const key = `threshold of ${rule.name}`;
+  const current = () => choices[key] ?? rule.threshold;
+  const set = (threshold, notice) => {
+    if (threshold !== current()) remember(key, threshold);
+    update(section, rule, threshold, notice);
+  };
+
+  // The nearest notch in a direction, some notches on.
+  const stepped = (steps) => {
+    const beyond = rule.notches.filter((notch) => Math.sign(notch - current()) === Math.sign(steps));
+    if (steps < 0) beyond.reverse();
+    return beyond.slice(0, Math.abs(steps)).at(-1) ?? current();
+  };
+  const onKeys = (control, keys) =>
+    control.addEventListener("keydown", (event) => {
+      if (!(event.key in keys) || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      set(stepped(keys[event.key]));
+    });
+  const upDown = { ArrowUp: 1, ArrowDown: -1, PageUp: 5, PageDown: -5 };
+  onKeys(box, upDown);
+  onKeys(slider, { ...upDown, ArrowRight: 1, ArrowLeft: -1, End: Infinity, Home: -Infinity });
+
+  slider.addEventListener("input", () => set(rule.notches[nearest(places, slider.valueAsNumber)]));
+  section.querySelector(".axes").addEventListener("click", ({ clientX, currentTarget }) => {
+    const { left, width } = currentTarget.getBoundingClientRect();
+    set(rule.notches[nearest(places, (clientX - left) / width)]);
   });
-  if (rule.predicted) section.querySelector(".predicted").value = prediction(rule.predicted[stop]);
-  const distance = (example) => Math.abs(example.value - threshold);
-  const nearest = [...rule.examples].sort((a, b) => distance(a) - distance(b));
-  const fires = (example) => FIRES[rule.drop_if](example.value, threshold);
-  showExamples(section.querySelector(".dropped > div"), nearest.filter(fires));
-  showExamples(section.querySelector(".kept > div"), nearest.filter((one) => !fires(one)));
-  shade(section, rule, stop);
+  box.addEventListener("change", () => {
+    const typed = box.valueAsNumber;
+    if (Number.isNaN(typed)) return set(current(), `That is no number, so it stays ${current()}.`);
+    if (stopFor(rule, typed) >= 0) return set(typed);
+    const counted = rule.stops[nearest(rule.stops, typed)];
+    set(counted, `${typed} was not counted, so this is for ${counted}, the nearest that was.`);
+  });
+  section.querySelector(".reset").addEventListener("click", () => {
+    set(rule.threshold);
+    box.focus();
+  });
+  set(current());
 }
 
 const sections = [...document.querySelectorAll("section.rule")];
@@ -79,28 +145,28 @@ function choose(chosen) {
   sections.forEach((section, place) => {
     section.hidden = place !== chosen;
     tabs[place].setAttribute("aria-current", place === chosen);
+    tabs[place].tabIndex = place === chosen ? 0 : -1;
   });
-  update(sections[chosen], data.rules[chosen]);
+  remember("rule", chosen);
 }
 
 data.rules.forEach((rule, place) => {
-  const section = sections[place];
-  const slider = section.querySelector("[type=range]");
-  slider.value = rule.stops.indexOf(rule.threshold);
-  slider.addEventListener("input", () => update(section, rule));
-  // Counts are exact at the stops only, so a typed threshold moves to the nearest.
-  section.querySelector("[type=number]").addEventListener("change", (event) => {
-    const gaps = rule.stops.map((stop) => Math.abs(stop - event.target.valueAsNumber));
-    if (!Number.isNaN(gaps[0])) slider.value = gaps.indexOf(Math.min(...gaps));
-    update(section, rule);
-  });
+  if (rule.levels.length > 1) connect(sections[place], rule);
   tabs[place].addEventListener("click", () => choose(place));
+  tabs[place].addEventListener("keydown", (event) => {
+    const next = { ArrowDown: place + 1, ArrowUp: place - 1, Home: 0, End: tabs.length - 1 }[event.key];
+    if (!tabs[next]) return;
+    event.preventDefault();
+    choose(next);
+    tabs[next].focus();
+  });
 });
 
 if (sections.length) {
   const taken = data.rules.map((rule) => rule.removed[1][rule.stops.indexOf(rule.threshold)]);
-  choose(taken.indexOf(Math.max(...taken)));
-  window.addEventListener("resize", () => choose(sections.findIndex((one) => !one.hidden)));
+  const first = choices.rule ?? taken.indexOf(Math.max(...taken));
+  choose(first);
+  tabs[first].parentElement.scrollTop = tabs[first].offsetTop - 80;
 }
 
 function bare(url) {
@@ -118,20 +184,25 @@ function matches(url, wanted) {
   return parts.length > 0 && wanted.startsWith(parts[0]) && parts.every((p) => wanted.includes(p));
 }
 
-document.getElementById("url").addEventListener("input", (event) => {
-  const wanted = bare(event.target.value);
+function lookUp(typed) {
+  const wanted = bare(typed);
   const found = wanted ? data.outcomes.filter(([url]) => matches(url, wanted)) : [];
   found.sort(([a], [b]) => a.length - b.length);
   const lines = found.slice(0, FATES_SHOWN).map(([url, reason]) => {
-    const verdict = reason === "kept" ? ["better", "kept"] : ["worse", `dropped by ${reason}`];
+    const verdict = reason === "kept" ? ["fate", "kept"] : ["fate gone", `dropped by ${reason}`];
     return element("li", "", element("span", ...verdict), " ", url);
   });
   const notes = [
-    found.length > FATES_SHOWN && `${(found.length - FATES_SHOWN).toLocaleString("en")} more match.`,
+    found.length > FATES_SHOWN && `${count(found.length - FATES_SHOWN)} more match.`,
     !found.length && "No URL on this page has that.",
-    !data.hasEveryOutcome && `This page holds the first ${data.outcomes.length.toLocaleString("en")} URLs.`,
+    !data.hasEveryOutcome && `This page holds the first ${count(data.outcomes.length)} URLs.`,
     "For the value that decided, run the same command with inspect.url=",
   ];
   if (wanted) lines.push(element("li", "", notes.filter(Boolean).join(" ")));
   document.getElementById("outcomes").replaceChildren(...lines);
-});
+  remember("url", typed);
+}
+
+const urlBox = document.getElementById("url");
+urlBox.addEventListener("input", () => lookUp(urlBox.value));
+lookUp((urlBox.value = choices.url ?? ""));
