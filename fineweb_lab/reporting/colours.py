@@ -1,6 +1,6 @@
 """Every colour of the pages and the figures. Green, red and purple only ever mean a verdict."""
 
-INK, PAPER, GREY, FAINT = "#1c1e21", "#ffffff", "#5c626b", "#eceff3"
+INK, GREY, LINE, FAINT, PAPER = "#1c1e21", "#5c626b", "#d5d8dd", "#eceff3", "#ffffff"
 GREEN, RED, PURPLE = "#12733a", "#b3261e", "#7443b5"
 BLUE, ORANGE = "#1f5fa8", "#a85400"
 VERDICTS = {"better": GREEN, "worse": RED, "equivalent": PURPLE, "inconclusive": GREY}
@@ -12,7 +12,7 @@ THEME = {
     "paper": (PAPER, "#16181c"),
     "grey": (GREY, "#a3a9b3"),
     "faint": (FAINT, "#262a31"),
-    "line": ("#d5d8dd", "#3a3f48"),
+    "line": (LINE, "#3a3f48"),
     "mark": ("#fdeeb8", "#54430f"),
     "better": (GREEN, "#5ccb85"),
     "worse": (RED, "#ff8a80"),

@@ -62,8 +62,6 @@ def write_discovery(
 
 
 def _figure(histogram: Histogram) -> Drawing:
-    from matplotlib import ticker
-
     edges, found = histogram.edges, histogram.candidate
 
     def draw(axes: Any) -> None:
@@ -77,7 +75,7 @@ def _figure(histogram: Histogram) -> Drawing:
         axes.axvspan(end, found.threshold, color=INK, alpha=0.1, linewidth=0, label="dropped")
         axes.axvline(found.threshold, color=INK, linewidth=0.8)
         signal_axis(axes, found.signal, edges, histogram.is_logarithmic)
-        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.set_ylabel("Of its documents")
         place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
         axes.legend(frameon=False, ncols=3, columnspacing=1, handlelength=1.5, **place)

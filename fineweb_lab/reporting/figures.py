@@ -9,7 +9,7 @@ from matplotlib import ticker
 from fineweb_lab.config.variants import PLACEBO
 from fineweb_lab.experiment.results import ExperimentResult, VariantResult
 from fineweb_lab.reporting import wording
-from fineweb_lab.reporting.colours import FAINT, GREY, INK, PAPER, SERIES, VERDICTS
+from fineweb_lab.reporting.colours import FAINT, GREY, INK, LINE, PAPER, SERIES, VERDICTS
 from fineweb_lab.reporting.drawing import Drawing, height_of, legend, svg, wrapped
 
 CURVE_POINTS = 40
@@ -27,7 +27,8 @@ def differences(result: ExperimentResult) -> Drawing:
         axes.axvspan(-result.margin, result.margin, color=FAINT, linewidth=0)
         axes.axvline(0, color=INK, linewidth=0.8)
         for end, variant in zip(ends, variants, strict=True):
-            row, colour = end - 0.6 * BAR_HEIGHT, _colour(variant)
+            row, colour = end - 0.65 * BAR_HEIGHT, _colour(variant)
+            axes.axhline(end, color=LINE, linewidth=0.8)
             axes.text(
                 0,
                 end - 0.95 * BAR_HEIGHT,
@@ -47,7 +48,7 @@ def differences(result: ExperimentResult) -> Drawing:
             if variant.predicted is not None:
                 axes.plot(variant.predicted, row, "x", color=INK)
         axes.spines["left"].set_visible(False)
-        axes.set(yticks=[], ylim=(max(ends, default=1) + 0.05, -0.05))
+        axes.set(yticks=[], ylim=(max(ends, default=1), 0))
         axes.locator_params("x", nbins=5)
         axes.set_xlabel(_difference_label(result, " "))
 
@@ -93,6 +94,7 @@ def sweep_curve(result: ExperimentResult) -> Drawing:
             label, place = f"{point.tokens_removed_fraction:.0%}", (point.threshold, point.delta)
             axes.annotate(label, place, (0, 8), textcoords="offset points", ha="center", size=9)
         axes.axhline(0, color=INK, linewidth=0.8)
+        axes.margins(x=0.08)
         if sweep.recommended is not None:
             axes.axvline(sweep.recommended, color=VERDICTS["better"], linestyle=":")
         axes.set(xlabel=wrapped(f"Threshold of {sweep.rule}"), ylabel=_difference_label(result))

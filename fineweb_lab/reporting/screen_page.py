@@ -170,7 +170,7 @@ def _figure(result: ScreenResult, rule: ScreenedRule, bounds: list[float]) -> Dr
     widest = max(point.removes for one in result.rules for point in one.curve)
     ticks: list[Any] = []
     for point in reversed(rule.curve):
-        if not ticks or ticks[-1].removes - point.removes > widest / 5:
+        if not ticks or ticks[-1].removes - point.removes > widest / 4:
             ticks.append(point)
     margin = 0.05 * (max(bounds) - min(bounds)) or 1
 

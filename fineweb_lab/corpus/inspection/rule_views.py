@@ -117,7 +117,8 @@ def _first_look(
     edges, is_logarithmic = survey.histogram_edges(values, [threshold])
     notches = survey.notches_for(values, edges, threshold)
     stops = sorted({*notches, *survey.stops_for(values, threshold)})
-    chosen, start, examples = _pick(values, notches, rule), 0, []
+    chosen, start = _pick(values, notches, rule), 0
+    examples: list[Example] = []
     for shard, ((_, reader), own) in enumerate(zip(readers, rows, strict=True)):
         if len(here := chosen[(chosen >= start) & (chosen < start + len(own))]):
             picked = own[here - start]

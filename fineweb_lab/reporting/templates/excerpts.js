@@ -1,6 +1,7 @@
 const BRIEF = 420; // Characters of a document that are shown unasked.
 const AROUND = 70; // Those of a mark's own line on either side of it.
 const LINE_COST = 35; // Short lines take more room than their characters.
+const LONG_WORD = 20; // A shorter one is never cut.
 
 // Return the stretches to show at first: around the first marks, or else the beginning.
 function briefStretches(characters, marks) {
@@ -13,11 +14,13 @@ function briefStretches(characters, marks) {
     let start = Math.max(from, shown);
     while (start > Math.max(from - AROUND, shown) && characters[start - 1] !== "\n") start--;
     let end = Math.max(from, shown);
+    while (start > shown && start < end && /\S/.test(characters[start - 1])) start++;
     left -= end - start;
     const isWanted = () => end < to || (end < to + AROUND && characters[end] !== "\n");
-    while (end < characters.length && isWanted() && (left > 0 || end === from)) {
+    while (end < characters.length && isWanted() && (left > 0 || end < Math.min(to, from + AROUND))) {
       left -= characters[end++] === "\n" ? LINE_COST : 1;
     }
+    end += Math.max(characters.slice(end, end + LONG_WORD).findIndex((one) => /\s/.test(one)), 0);
     left -= LINE_COST;
     if (stretches.length && start <= shown + 1) stretches.at(-1)[1] = end;
     else stretches.push([start, end]);
