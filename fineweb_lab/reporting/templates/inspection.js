@@ -22,7 +22,8 @@ function prediction(found) {
 }
 
 const count = (value) => value.toLocaleString("en");
-const percent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
+const percent = (part, whole) =>
+  part && part < whole / 2000 ? "under 0.1%" : `${((100 * part) / (whole || 1)).toFixed(1)}%`;
 
 // Return the index of the value that is nearest to the one wanted.
 function nearest(values, wanted) {
