@@ -14,7 +14,7 @@ from fineweb_lab.experiment.screening.workload import screen_work
 from fineweb_lab.training.replay.steps import Steps
 from fineweb_lab.training.run import Run
 from tests.screening.conftest import MARKUP, SIGNALS, SMALL
-from tests.support import results, write_jsonl
+from tests.support import lab, results, write_jsonl
 
 SWEEP = ("experiment=sweep", "sweep.rule=digit_ratio", "sweep.values=[0.1,0.6,0.74,0.9]")
 
@@ -110,6 +110,22 @@ def test_only_the_stable_steps_are_used_and_too_few_are_refused(command, executo
     chaotic_before(42)
     with pytest.raises(LabError, match=r"only the last 8 of 50 steps.*learning_rate= from 0.005"):
         command(*given, "first_seed=1")
+
+
+def test_a_learning_rate_that_makes_training_chaotic_is_refused(command):
+    wild = ("scale.optimizer.learning_rate=1", "scale.optimizer.final_learning_rate=1")
+    with pytest.raises(LabError, match="training is chaotic"):
+        command("screen", *SMALL, SIGNALS, *wild, "scale.steps=100", "scale.batch=4", "seeds=1")
+
+
+@pytest.mark.integration
+def test_ray_gives_the_local_predictions(command, tmp_path):
+    pytest.importorskip("ray")
+    given = ("screen", *SMALL, SIGNALS, "seeds=1", "devices.kind=cpu")
+    done = lab(tmp_path, *given, "executor=ray", "executor.workers=1", "out=ray")
+    assert done.returncode == 0, done.stderr
+    expected = [rule.predicted for rule in command(*given).rules]
+    assert [rule["predicted"] for rule in results("ray")["rules"]] == pytest.approx(expected)
 
 
 def test_a_budgeted_sweep_starts_from_the_screen(command, executor):
