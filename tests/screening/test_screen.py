@@ -78,8 +78,15 @@ def test_own_signals_are_screened_and_combined_within_a_share(command):
         "chance": {"column": "n", "drop_if": "<", "threshold": None},
     }
     Path("mine.yaml").write_text(yaml.safe_dump({"rules": rules}))
-    given = ("recipe=mine.yaml", "screen.signals=[tags,chance,digit_ratio]", "screen.together=0.4")
-    screen = command("screen", *SMALL, *given, "screen.tested=2")
+    given = (
+        "recipe=mine.yaml",
+        "screen.signals=[tags,chance,digit_ratio]",
+        "screen.most_removed=0.2",
+    )
+    given = ("screen", *SMALL, *given, "screen.tested=2")
+    (alone,) = command(*given, "screen.together=0.2").variants
+    screen = command(*given, "screen.together=0.4")
+    assert alone.predicted == screen.rules[0].predicted
     clear = {(r.signal, r.drop_if) for r in screen.rules if r.interval[1] < 0}
     assert clear == {("tags", ">"), ("digit_ratio", ">")}
     first, second, both = screen.variants

@@ -13,9 +13,16 @@ Choice = tuple[Curve, int]
 
 
 def choose(
-    valuation: Valuation, curves: Sequence[Curve], sign: int, limits: Sequence[float]
+    valuation: Valuation, curves: Sequence[Curve], sign: int, plans: Sequence[Sequence[float]]
 ) -> list[Choice]:
-    """Return up to one rule for each limit, which is the share that those so far may remove."""
+    """Follow the plan that gains most. It gives the share that may be gone after each rule."""
+    found = (_follow(valuation, curves, sign, limits) for limits in plans)
+    return max(found, key=lambda pair: pair[0])[1]
+
+
+def _follow(
+    valuation: Valuation, curves: Sequence[Curve], sign: int, limits: Sequence[float]
+) -> tuple[float, list[Choice]]:
     chosen: list[Choice] = []
     gone, gained = np.zeros(len(valuation.tokens), bool), 0.0
     for limit in limits:
@@ -35,4 +42,4 @@ def choose(
             gained, (curve, place) = best[0], best[1]
             chosen.append((curve, place))
             gone |= curve.removals.drops(place)
-    return chosen
+    return gained, chosen

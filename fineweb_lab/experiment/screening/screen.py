@@ -47,9 +47,9 @@ class Screen:
     most_removed: Share = 0.5
     """The share of the tokens that one rule may remove."""
     tested: PositiveInt = 3
-    """How many rules go into the experiment."""
+    """The most rules that go into the experiment."""
     together: Share | None = None
-    """The share that those rules are to remove between them, in equal parts."""
+    """The share that those rules are to remove between them."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def run(runner: TrialRunner, asked: Screen, command: str) -> Findings:
     found = curves.curves(executor, screened, rules, shares)
     ranked = [(curve, int(np.argmax(sign * curve.effects.predicted))) for curve in found]
     ranked.sort(key=lambda pair: -sign * pair[0].effects.predicted[pair[1]])
-    chosen = choose(screened.valuation, found, sign, _limits(asked, room))
+    chosen = choose(screened.valuation, found, sign, _plans(asked, room))
     groups = {column: curves.groups(screened, column, sign) for column in asked.by}
     result = ScreenResult(
         rules=[_described(settings.recipe, *choice) for choice in ranked],
@@ -147,10 +147,12 @@ def _room(settings: Settings, baseline: Arm) -> float:
     return 1 - SPARE_TEXT * settings.scale.tokens / (baseline.tokens * settings.max_epochs)
 
 
-def _limits(asked: Screen, room: float) -> list[float]:
+def _plans(asked: Screen, room: float) -> list[list[float]]:
     whole = min(asked.together or max(MOST_TOGETHER, asked.most_removed), room)
-    first = whole / asked.tested if asked.together else min(asked.most_removed, room)
-    return list(np.linspace(first, whole, asked.tested).tolist())
+    if not asked.together:
+        return [np.linspace(min(asked.most_removed, room), whole, asked.tested).tolist()]
+    # One rule with the whole share can beat several that each have a part.
+    return [np.linspace(0, whole, count + 1)[1:].tolist() for count in range(1, asked.tested + 1)]
 
 
 def _name(recipe: Recipe, curve: Curve) -> str:
