@@ -7,7 +7,8 @@ from fineweb_lab.config.settings import ExperimentOptions, Settings
 from fineweb_lab.corpus.corpus import CorpusSpec
 from fineweb_lab.corpus.forecast import forecast
 from fineweb_lab.corpus.signals.classifiers import FASTTEXT_SUFFIXES
-from fineweb_lab.execution.choice import Machine
+from fineweb_lab.execution import gpus
+from fineweb_lab.execution.choice import ExecutorChoice, Machine
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.experiment import downloads
 from fineweb_lab.experiment.arms import POOL_BUDGETS
@@ -53,25 +54,30 @@ def training_cost(executor: Executor, settings: ExperimentOptions, work: Workloa
     noted = machine == executor.machine and executor.store.get(_speed_name(settings, machine))
     speed = noted.meta["tokens_per_second"] if noted else None
     speed = speed or devices.expected_speed(scale, chosen, layout)
-    runs, kind = work.runs - work.runs_cached, settings.executor.kind
-    at_once = layout.side_by_side
-    if kind != "local":  # Slurm starts every job that it has room for.
-        at_once = settings.executor.gpu.workers or (max(runs, 1) if kind == "slurm" else at_once)
+    runs = work.runs - work.runs_cached
+    at_once = min(_at_once(settings.executor, layout, runs), max(runs, 1))
     turns = math.ceil(work.trunks / at_once), math.ceil(runs / at_once)
-    each = layout.processes * layout.threads
-    if chosen.kind == "cuda" and kind == "local":
-        each = min(each, layout.nodes * len(machine.gpu_memories) / layout.side_by_side)  # type: ignore[assignment]
+    each: float = layout.processes * layout.threads
+    if chosen.kind == "cuda" and settings.executor.kind == "local":  # Small runs share one.
+        each = min(each, layout.nodes * len(machine.gpu_memories) / layout.side_by_side)
     unit = "core" if chosen.kind == "cpu" else "GPU" if machine == executor.machine else "H100"
     share = f"{each:g} {unit}{'s' * (each > 1)}" if each >= 1 else f"1/{1 / each:.0f} of a {unit}"
     return TrainingCost(
         chosen.kind,
-        f"{share} for each run, {min(at_once, max(runs, 1))} at a time",
+        f"{share} for each run, {at_once} at a time",
         speed,
         bool(noted),
         (turns[0] * design.trunk_tokens + turns[1] * design.own_tokens) / speed / 3600,
         work.tokens / speed * each / 3600,
         disk_bytes(runs, work.trunks, scale, chosen, at_once),
     )
+
+
+def _at_once(choice: ExecutorChoice, layout: devices.Layout, runs: int) -> int:
+    if choice.kind == "local":
+        return layout.side_by_side
+    # How many jobs Slurm will have room for cannot be known.
+    return choice.gpu.workers or (max(runs, 1) if choice.kind == "slurm" else layout.side_by_side)
 
 
 def corpus_cost(store: Store, settings: Settings) -> CorpusCost:
@@ -82,7 +88,7 @@ def corpus_cost(store: Store, settings: Settings) -> CorpusCost:
     for source in dict.fromkeys(spec.source for spec in specs):
         found = forecast(store, source, POOL_BUDGETS * settings.scale.tokens)
         models = {name for spec in specs if spec.source == source for name in _networks(spec)}
-        on_cores = len(models) * (devices.numerics(settings.devices).kind == "cpu")
+        on_cores = len(models) * (gpus.device_kind(settings.devices.kind) == "cpu")
         seconds += found.pages * PAGE_SECONDS
         seconds += found.documents * (DOCUMENT_SECONDS + on_cores * CLASSIFIER_SECONDS)
         download, read = download + found.download_bytes, read + found.input_bytes

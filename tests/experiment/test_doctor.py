@@ -89,3 +89,9 @@ def test_a_sweep_with_a_target_is_tried_on_a_sample(command, given):
     swept = ("experiment=sweep", "sweep.rule=line_punct_ratio", "sweep.values=[0.1,0.2]")
     target = ("target.tokens=16e9", "target.pool_tokens=1e9")
     assert command("doctor", *given[:3], *TINY, *swept, *target).tokens_per_second > 0
+
+
+def test_a_machine_without_a_gpu_can_plan_for_fp8(command):
+    planned = command(*PAPER, "devices.precision=fp8", "devices.per_node=3")
+    assert planned.training.devices.startswith("3 H100s")
+    assert planned.corpus
