@@ -19,7 +19,7 @@ from fineweb_lab.output.results import publish
 from fineweb_lab.reporting import wording
 from fineweb_lab.reporting.tables import Table
 from fineweb_lab.reporting.terminal import say, show
-from fineweb_lab.store.entries import Store
+from fineweb_lab.store.entries import NotStoredError, Store
 from fineweb_lab.training import devices
 from fineweb_lab.verdicts import power
 
@@ -77,7 +77,7 @@ class Result:
     """With `seeds=auto`, the other figures are for the first look."""
     training: cost.TrainingCost
     corpus: cost.CorpusCost | None
-    """None if a source could not be listed."""
+    """None if a source could not be listed, or is the sample and has not been made."""
     screen: ScreenWork
     """What `screen` would do with the same arguments."""
 
@@ -130,6 +130,8 @@ def run(settings: Options) -> Result:
 def _corpus(store: Store, settings: Settings) -> cost.CorpusCost | None:
     try:
         return cost.corpus_cost(store, settings)
+    except NotStoredError:
+        return None
     except LabError as error:  # A laptop without a network can still plan the training.
         say(f"The corpus's cost is left out. {error}")
         return None

@@ -48,7 +48,8 @@ class Options:
         if BROKEN in tree:
             raise LabError(tree[BROKEN])
         resolved = cls.resolve(tree) | {"overrides": list(overrides)}
-        return checked(cls, {field.name: resolved[field.name] for field in fields(cls)})
+        names = (field.name for field in fields(cls))
+        return checked(cls, {name: resolved[name] for name in names if name in resolved})
 
     def output(self, *names: str) -> Output:
         """Return `out`, for results with these files and folders beside their `results.json`."""

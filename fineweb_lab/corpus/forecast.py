@@ -43,6 +43,8 @@ def forecast(store: Store, source: Source, auto_tokens: int | None) -> Forecast:
     try:
         wanted, listing = to_read(store, source, source.listing(store), auto_tokens)
     except NotStoredError:
+        if not source.is_remote:  # The sample would have to be generated.
+            raise
         with _scratch_store() as scratch:
             wanted, listing = to_read(scratch, source, source.listing(scratch), auto_tokens)
     needed, tokens = [], 0.0

@@ -269,5 +269,5 @@ def test_compressed_parquet_keeps_its_types(executor, folder, tmp_path):
     table = pa.table({name: pa.array([1001], kind) for name, kind in kinds.items()})
     pq.write_table(table.append_column("text", [["Words."]]), saved := io.BytesIO())
     corpus = select_files(executor, folder({"a.parquet.gz": gzip.compress(saved.getvalue())}))
-    export(executor, corpus, tmp_path / "out", (), False)
+    export(executor, [corpus], tmp_path / "out", (), False)
     assert pq.read_table(next(tmp_path.glob("out/data/*/*"))).select(list(kinds)) == table

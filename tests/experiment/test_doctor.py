@@ -91,7 +91,7 @@ def test_a_sweep_with_a_target_is_tried_on_a_sample(command, given):
     assert command("doctor", *given[:3], *TINY, *swept, *target).tokens_per_second > 0
 
 
-def test_a_machine_without_a_gpu_can_plan_for_fp8(command):
-    planned = command(*PAPER, "devices.precision=fp8", "devices.per_node=3")
+def test_a_machine_without_a_gpu_can_plan_for_fp8(command, given):
+    planned = command(*PAPER, *given[:2], "devices.precision=fp8", "devices.per_node=3")
     assert planned.training.devices.startswith("3 H100s")
     assert planned.corpus
