@@ -23,7 +23,7 @@ from fineweb_lab.training.export import import_weights
 from fineweb_lab.training.model import Llama
 from fineweb_lab.training.replay.reverse import Reversal
 from fineweb_lab.training.replay.schedule import learning_rate
-from fineweb_lab.training.replay.stability import stable_steps
+from fineweb_lab.training.replay.stability import has_ended, stable_steps
 from fineweb_lab.training.replay.steps import Steps
 from tests.screening.conftest import SMALL
 from tests.support import prose, write_jsonl
@@ -168,6 +168,8 @@ def test_growth_beyond_the_learning_rates_is_unstable(seed):
     assert stable_steps(scale, noise * lasting) == 340
     chaotic = noise * np.exp(np.maximum(np.arange(340) - 200, 0) / 15)
     assert stable_steps(scale, chaotic) in (200, 220)
+    assert has_ended(scale, chaotic[:240])
+    assert not has_ended(scale, [*noise[:120], *[1e6] * 8])
     assert stable_steps(scale, [*noise[:45], np.nan]) == 40
 
 

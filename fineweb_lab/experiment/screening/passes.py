@@ -41,6 +41,7 @@ class ReversePass(Task):
     metric: Metric
     kind = "reversals"
     purpose = "scores"
+    revision = 2
     libraries = ("torch",)
 
     @property

@@ -18,7 +18,7 @@ from fineweb_lab.execution import progress, stopping
 from fineweb_lab.store.disk import write_atomically
 from fineweb_lab.training.replay.adam import State
 from fineweb_lab.training.replay.limits import PASSES, segment_length
-from fineweb_lab.training.replay.stability import stable_steps
+from fineweb_lab.training.replay.stability import has_ended, stable_steps
 from fineweb_lab.training.replay.steps import Steps
 
 Score = Callable[[torch.Tensor], tuple[float, torch.Tensor]]
@@ -47,7 +47,7 @@ class Reversal:
         if self._path("adjoint").exists():
             adjoint, found = self._load("adjoint")
         for segment in reversed(self._segments):
-            if stable_steps(job.scale, found["spreads"]) < len(found["spreads"]):
+            if has_ended(job.scale, found["spreads"]):
                 break
             if segment.start < job.last_step - len(found["spreads"]):
                 adjoint = self._backward(segment, adjoint, found)

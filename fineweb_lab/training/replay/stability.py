@@ -18,7 +18,7 @@ BLOCKS, SHORTEST_BLOCK = 20, 8
 
 def stable_steps(scale: Scale, spreads: Sequence[float]) -> int:
     """Count the steps that are stable, given their values' spreads from the last step back."""
-    size, lowest = max(scale.steps // BLOCKS, SHORTEST_BLOCK), np.inf
+    size, lowest = _block_size(scale), np.inf
     relative = np.array(spreads) / _lasting_rates(scale)[: len(spreads)]
     for start in range(0, len(spreads), size):
         block = relative[start : start + size]
@@ -27,6 +27,16 @@ def stable_steps(scale: Scale, spreads: Sequence[float]) -> int:
             return start
         lowest = min(lowest, level or np.inf)
     return len(spreads)
+
+
+def has_ended(scale: Scale, spreads: Sequence[float]) -> bool:
+    """Whether to go back no further. A block that is only begun may hold just a passing burst."""
+    whole = len(spreads) - len(spreads) % _block_size(scale)
+    return stable_steps(scale, spreads[:whole]) < whole
+
+
+def _block_size(scale: Scale) -> int:
+    return max(scale.steps // BLOCKS, SHORTEST_BLOCK)
 
 
 def _lasting_rates(scale: Scale) -> list[float]:
