@@ -13,6 +13,8 @@ from typing import TypeVar
 
 from fineweb_lab import workspace
 from fineweb_lab.config import reproduction
+from fineweb_lab.config.arguments import own_defaults
+from fineweb_lab.config.library import Tree
 from fineweb_lab.config.options import is_under
 from fineweb_lab.config.settings import ExperimentOptions
 from fineweb_lab.experiment import checks
@@ -37,6 +39,11 @@ class Options(ExperimentOptions):
     def takes(cls, key: str) -> bool:
         unused = ("max_seeds", "placebo", "target", "wandb.project", "wandb.entity")
         return super().takes(key) and not is_under(key, *unused)
+
+    @classmethod
+    def resolve(cls, tree: Tree) -> Tree:
+        """`discover` hands over a config that lacks a screen's own keys."""
+        return super().resolve(own_defaults(cls) | tree)
 
 
 def run(options: Options) -> ScreenResult:
