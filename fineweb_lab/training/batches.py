@@ -24,11 +24,15 @@ class Batches:
         files = json.loads((order.entry.folder / "files.json").read_text())
         self._files = [order.store.root / name for name in files]
 
-    def read(self, step: int, first: int, count: int) -> NDArray[np.int64]:
-        """Return `count` sequences of a step, from number `first`. Steps count from 0."""
+    def pieces(self, step: int) -> NDArray[Any]:
+        """Return the pieces of documents that, laid end to end, are a step's sequences."""
         place, strand = divmod(step, len(self._strands))
         every, starts = self._strands[strand]
-        pieces = np.asarray(every[starts[place] : starts[place + 1]])
+        return np.asarray(every[starts[place] : starts[place + 1]])
+
+    def read(self, step: int, first: int, count: int) -> NDArray[np.int64]:
+        """Return `count` sequences of a step, from number `first`. Steps count from 0."""
+        pieces = self.pieces(step)
         ends = np.cumsum(pieces["length"], dtype=np.int64)
         low, high = first * self._sequence, (first + count) * self._sequence
         begin, end = np.searchsorted(ends, low, "right"), np.searchsorted(ends, high) + 1

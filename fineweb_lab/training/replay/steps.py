@@ -37,10 +37,6 @@ class Steps:
     def __init__(self, job: Job, device: torch.device) -> None:
         self.job, self._batches = job, Batches(job.order)
         self.model = FlatLlama(job.scale.model, device, job.layout.recomputes)
-        self._strands = [
-            (np.load(folder / "pieces.npy", mmap_mode="r"), np.load(folder / "step_starts.npy"))
-            for folder in job.order.folders
-        ]
 
     def first_state(self) -> State:
         if checkpoint := self.job.first_checkpoint:
@@ -88,10 +84,7 @@ class Steps:
         return adjoint, change.mul_(self.factors(step)).div_(size), reach
 
     def pieces(self, step: int) -> NDArray[Any]:
-        """Return the pieces of documents that, laid end to end, are a step's sequences."""
-        place, strand = divmod(step - self.job.first_step, len(self._strands))
-        every, starts = self._strands[strand]
-        return np.asarray(every[starts[place] : starts[place + 1]])
+        return self._batches.pieces(step - self.job.first_step)
 
     def by_piece(self, step: int, values: torch.Tensor) -> NDArray[Any]:
         lengths = self.pieces(step)["length"]
