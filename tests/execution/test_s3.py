@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+from s3fs import S3FileSystem
 
 from fineweb_lab.corpus.sources import drawing
 from fineweb_lab.errors import LabError
@@ -20,6 +21,7 @@ RAW = ("build", "source=files", "recipe=raw", "executor.workers=1")
 
 @pytest.fixture
 def s3(tmp_path_factory):
+    S3FileSystem.clear_instance_cache()  # Or this process would go on calling the last server.
     with S3(tmp_path_factory.mktemp("s3")) as server:
         server.files.mkdir("lab")
         yield server
