@@ -22,7 +22,7 @@ from fineweb_lab.execution.stage import Stage
 from fineweb_lab.training import devices
 from tests import services
 from tests.services import ask
-from tests.support import ROOT, lab, results, start, wait_until, write_jsonl
+from tests.support import ROOT, TINY, lab, results, start, wait_until, write_jsonl
 from tests.toy_tasks import Toy
 
 pytestmark = pytest.mark.integration
@@ -238,3 +238,24 @@ def test_gpu_jobs_find_their_partition_and_ask_for_whole_nodes(store, monkeypatc
     wanted += " account=lab exclusive requeue array=0-2"
     assert {*wanted.split(), 'comment="a b"', "signal=B:USR1@300"} <= set(asked)
     assert not [option for option in asked if option.startswith(("qos", "mem"))]
+
+
+def test_doctor_trains_on_two_processes_of_a_job_and_plan_takes_its_speed(study, slurm, tmp_path):
+    given = (*study.arguments, "executor=slurm", "devices.per_node=2")
+    done = lab(tmp_path, "doctor", *given, env=slurm)
+    assert done.returncode == 0, done.stdout + done.stderr
+    speed = results(tmp_path / "out")["tokens_per_second"]
+    assert not list(tmp_path.glob("workdir/runs/*"))
+    assert lab(tmp_path, "plan", *given, env=slurm).returncode == 0
+    assert results(tmp_path / "out")["training"]["tokens_per_second"] == speed
+
+
+def test_a_screen_predicts_as_it_does_locally(study, slurm, tmp_path):
+    given = ("screen", *study.corpus, *TINY, "scale.steps=20", "seeds=1", "devices.kind=cpu")
+    found = []
+    for executor in ("slurm", "local"):
+        more = (f"executor={executor}", f"workdir={executor}", "screen.signals=[digit_ratio]")
+        done = lab(tmp_path, *given, *more, env=slurm)
+        assert done.returncode == 0, done.stderr
+        found.append(results(tmp_path / "out")["rules"])
+    assert found[0] == found[1] != []
