@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 from rich import filesize
 
@@ -57,6 +58,7 @@ def run(options: Options) -> Result:
     with workspace.opened(options, output) as space:
         executor, options = space.executor, space.options
 
+        @cache
         def settled() -> Options:
             return started(space.store, options)
 

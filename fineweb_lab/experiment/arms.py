@@ -7,7 +7,7 @@ from itertools import islice
 
 from fineweb_lab.config.settings import Settings, Variant
 from fineweb_lab.config.variants import PLACEBO
-from fineweb_lab.corpus.corpus import Corpus
+from fineweb_lab.corpus.corpus import Corpus, CorpusSpec
 from fineweb_lab.corpus.export.mixes import part_name
 from fineweb_lab.corpus.gather import gather
 from fineweb_lab.corpus.indexing.learning import learnt_tokenizer
@@ -63,6 +63,13 @@ class Arm:
         """Equal for arms that keep the same text."""
         return self.index.key, self.placebo_tokens
 
+    def index_from(self, parts: Sequence[TokenIndex]) -> TokenIndex:
+        """Return its index with these in place of its portions, at the same weights."""
+        if not isinstance(self.index, Blend):
+            return parts[0]
+        portions = list(zip(parts, self.index.weights, strict=True))
+        return Blend.of(portions, sum(part.tokens for part in parts))
+
 
 def training_tokenizer(store: Store, settings: Settings) -> Tokenizer | None:
     """Return None for one that is learnt, which the source must be read for."""
@@ -81,15 +88,22 @@ def build_corpora(
 ) -> list[Corpus]:
     """Return a corpus for each ingredient of each variant."""
     specs = [settings.corpus(part) for v in variants.values() for part in v.ingredients]
+    corpora = gather_checked(executor, settings, specs)
+    for corpus in corpora:
+        corpus.check_repeats()
+    return corpora
+
+
+def gather_checked(
+    executor: Executor, settings: Settings, specs: Sequence[CorpusSpec]
+) -> list[Corpus]:
+    """Gather corpora, the first of which has the baseline's source."""
 
     def check(source: Source, reading: Reading) -> None:
         if source == specs[0].source:
             check_requirements(settings, reading)
 
-    corpora = gather(executor, specs, POOL_BUDGETS * settings.scale.tokens, check)
-    for corpus in corpora:
-        corpus.check_repeats()
-    return corpora
+    return gather(executor, specs, POOL_BUDGETS * settings.scale.tokens, check)
 
 
 def check_requirements(settings: Settings, reading: Reading) -> None:

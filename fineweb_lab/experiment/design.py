@@ -11,7 +11,7 @@ from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.experiment.arms import Arm, same_source
 from fineweb_lab.experiment.target import pooled
-from fineweb_lab.tokens.index import Blend, TokenIndex
+from fineweb_lab.tokens.index import TokenIndex
 from fineweb_lab.training import devices
 from fineweb_lab.training.run import Branch, Run, Trunk
 from fineweb_lab.training.scale import Scale
@@ -107,10 +107,7 @@ class Design:
         """Return the order of an arm's documents that its trunk cannot have read."""
         share, seed = self.own_tokens / self.settings.scale.tokens, divisions[0].cut.seed
         sides = [division.side(False, share) for division in divisions]
-        index: TokenIndex = sides[0]
-        if isinstance(arm.index, Blend):
-            portions = list(zip(sides, arm.index.weights, strict=True))
-            index = Blend.of(portions, sum(side.tokens for side in sides))
+        index = arm.index_from(sides)
         least = self.settings.fewest_tokens
         for side, needed in index.portions(self.own_tokens):
             if side.tokens < least(needed):

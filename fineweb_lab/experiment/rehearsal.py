@@ -6,13 +6,11 @@ from dataclasses import replace
 
 from fineweb_lab.config.settings import Settings, Target
 from fineweb_lab.corpus.corpus import Corpus
-from fineweb_lab.corpus.gather import gather
-from fineweb_lab.corpus.reading import Reading
 from fineweb_lab.corpus.sources.source import Source
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.experiment import downloads
-from fineweb_lab.experiment.arms import build_arms, check_requirements
+from fineweb_lab.experiment.arms import build_arms, gather_checked
 from fineweb_lab.experiment.runner import TrialRunner
 from fineweb_lab.experiment.trial import Trial
 from fineweb_lab.training import devices
@@ -27,12 +25,7 @@ FIRST_SEED = 10**9
 def sample_corpora(executor: Executor, settings: Settings) -> list[Corpus]:
     """Apply every recipe to a little of its source."""
     specs = [replace(one, source=_little(one.source)) for one in downloads.corpora(settings)]
-
-    def check(source: Source, reading: Reading) -> None:
-        if source == specs[0].source:
-            check_requirements(settings, reading)
-
-    return gather(executor, specs, check=check)
+    return gather_checked(executor, settings, specs)
 
 
 def _little(source: Source) -> Source:
@@ -86,7 +79,6 @@ class Rehearsal(TrialRunner):
     def _forget(self, trials: list[Trial]) -> None:
         runs = [run for trial in trials for run in trial.run.stretches]
         for task in (*(trial.scores() for trial in trials), *runs):
-            with self.store.lease(task.name):
-                self.store.delete(task.name)
+            task.forget()
         for run in runs:
             shutil.rmtree(run.work_folder, ignore_errors=True)

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 from fineweb_lab.config.settings import Settings
@@ -112,21 +111,25 @@ class TrialRunner:
         orders += [search.order for search in searches if not search.find()]
         scores = [evaluation for trial in trials for evaluation in trial.evaluations]
         scoring = layout.side_by_side * (layout.per_node if on_gpus else 1)
-        training = partial(
-            Stage,
-            at_once=layout.side_by_side,
-            runs_models=True,
-            processes=layout.per_node,
-            nodes=layout.nodes,
-            saves_when_stopped=True,
-        )
         return [
             *token_order.stages(list(dict.fromkeys(orders)), self.executor.machine.memory),
-            training("Training trunks", trunks),
-            training("Training", runs),
+            training_stage("Training trunks", trunks, layout),
+            training_stage("Training", runs, layout),
             Stage("Evaluating", scores, scoring, runs_models=True),
             Stage("Checking for contamination", searches),
         ]
+
+
+def training_stage(name: str, runs: Sequence[Run], layout: devices.Layout) -> Stage:
+    return Stage(
+        name,
+        runs,
+        at_once=layout.side_by_side,
+        runs_models=True,
+        processes=layout.per_node,
+        nodes=layout.nodes,
+        saves_when_stopped=True,
+    )
 
 
 def disk_bytes(

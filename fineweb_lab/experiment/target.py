@@ -8,7 +8,6 @@ from fineweb_lab.config.settings import Settings
 from fineweb_lab.errors import LabError
 from fineweb_lab.execution.executor import Executor
 from fineweb_lab.experiment.arms import Arm
-from fineweb_lab.tokens.index import Blend, TokenIndex
 from fineweb_lab.training.pools import Shrinking
 
 
@@ -35,11 +34,7 @@ def pooled(
 
 
 def _within(arm: Arm, cuts: list[Shrinking], share: float) -> Arm:
-    pools = [cut.pool for cut in cuts]
-    index: TokenIndex = pools[0]
-    if isinstance(arm.index, Blend):
-        portions = list(zip(pools, arm.index.weights, strict=True))
-        index = Blend.of(portions, sum(pool.tokens for pool in pools))
+    index = arm.index_from([cut.pool for cut in cuts])
     thinned = arm.placebo_tokens and min(round(share * arm.placebo_tokens), index.tokens)
     return replace(arm, index=index, placebo_tokens=thinned)
 

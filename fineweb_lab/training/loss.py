@@ -18,6 +18,11 @@ Chunk = tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]
 """The summed loss, its gradient, and a factor per row that the gradient still lacks."""
 
 
+def chunk_rows(weight: torch.Tensor) -> int:
+    """Each chunk reads the whole weight, so fewer rows than its width would waste the time."""
+    return max(CHUNK_LOGITS[weight.device.type] // len(weight), 2 * weight.shape[1])
+
+
 def fusable(logits: torch.Tensor, labels: torch.Tensor, are_small: bool) -> Chunk:
     """Take the loss in a form that compiles to one kernel."""
     exact = logits.float() * NATS_PER_BIT
@@ -45,8 +50,7 @@ class ChunkedCrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any, hidden: torch.Tensor, weight: torch.Tensor, labels: torch.Tensor, chunk_loss: Any
     ) -> torch.Tensor:
-        # Each chunk reads the whole weight, so fewer rows than its width would waste the time.
-        rows = max(CHUNK_LOGITS[hidden.device.type] // len(weight), 2 * hidden.shape[1])
+        rows = chunk_rows(weight)
         loss = hidden.new_zeros((), dtype=torch.float32)
         in_bits = (weight / NATS_PER_BIT).to(hidden.dtype)
         hidden_gradient, weight_gradient = torch.empty_like(hidden), torch.zeros_like(weight)

@@ -17,7 +17,7 @@ from fineweb_lab.execution.executor import Executor
 from fineweb_lab.execution.stage import Stage
 from fineweb_lab.experiment.arms import Arm
 from fineweb_lab.experiment.design import Design
-from fineweb_lab.experiment.runner import TrialRunner, require_disk
+from fineweb_lab.experiment.runner import TrialRunner, require_disk, training_stage
 from fineweb_lab.io.files import read_mapped
 from fineweb_lab.store.entries import Meta
 from fineweb_lab.store.tasks import Task
@@ -125,7 +125,6 @@ def reverse_passes(
 def finish(runner: TrialRunner, passes: list[ReversePass], own: Layout) -> int:
     """Make the passes, and the trunks that they lack. Return the tokens that this trained on."""
     missing = [replace(one, run=replace(one.run, layout=own)) for one in passes if not one.find()]
-    layout = runner.layout
     trunks = [one.trunk for one in missing if one.trunk and not one.trunk.has_models]
     for trunk in trunks:
         if trunk.find() and not trunk.diverged:
@@ -137,15 +136,7 @@ def finish(runner: TrialRunner, passes: list[ReversePass], own: Layout) -> int:
     computed = runner.executor.run_all(
         [
             *token_order.stages(orders, runner.executor.machine.memory),
-            Stage(
-                "Training trunks",
-                trunks,
-                layout.side_by_side,
-                runs_models=True,
-                processes=layout.per_node,
-                nodes=layout.nodes,
-                saves_when_stopped=True,
-            ),
+            training_stage("Training trunks", trunks, runner.layout),
             Stage("Reversing", missing, at_once, runs_models=True, saves_when_stopped=True),
         ]
     )

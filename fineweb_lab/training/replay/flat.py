@@ -6,8 +6,7 @@ import torch
 
 from fineweb_lab.execution.processor import multiply
 from fineweb_lab.training.export import import_weights
-from fineweb_lab.training.loss import NATS_PER_BIT
-from fineweb_lab.training.memory import CHUNK_LOGITS
+from fineweb_lab.training.loss import NATS_PER_BIT, chunk_rows
 from fineweb_lab.training.model import Llama
 from fineweb_lab.training.scale import ImportedShape, Shape
 
@@ -63,7 +62,7 @@ class FlatLlama:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Add the output layer's gradient. Return the losses, and the gradient of `hidden`."""
         weight = self._llama.output_weight
-        rows = max(CHUNK_LOGITS[self.device.type] // len(weight), 2 * hidden.shape[1])
+        rows = chunk_rows(weight)
         losses, gradient = torch.empty_like(factors), torch.empty_like(hidden)
         for start in range(0, len(hidden), rows):
             part = slice(start, start + rows)
